@@ -13,10 +13,11 @@ from dataclasses import replace
 from rich.console import Console
 from rich.segment import SegmentLines
 
+from rackemu.runs.experiment import Experiment
+from rackemu.runs.live_trial import LiveTrial
+from rackemu.runs.parallel.pool import WorkerPool
+from rackemu.runs.running import run_experiment
 from rackemu.scenario import parse_scenario
-from rackemu.study.experiment import Experiment
-from rackemu.study.race import Race
-from rackemu.study.running import run_experiment
 from rackemu.view.timeline.explorer import Explorer
 from rackemu.view.timeline.live import frame
 
@@ -82,14 +83,14 @@ def time_viewer(result, screen):
 
 def main():
     experiment = Experiment(parse_scenario(SCENARIO))
-    result = run_experiment(experiment)
+    result = run_experiment(experiment, WorkerPool(1))
     screens = {
         (width, height): Console(
             file=io.StringIO(), width=width, height=height, force_terminal=True, color_system="truecolor"
         )
         for width, height in SIZES
     }
-    race = Race(experiment, 0, max(scheme.total_s.max for scheme in result.schemes))
+    race = LiveTrial(experiment, 0, max(scheme.total_s.max for scheme in result.schemes))
     timelines = asyncio.run(time_live(race, screens))
     for screen in screens.values():
         time_viewer(replace(result, timelines=lambda scheme, _: timelines[scheme]), screen)

@@ -11,7 +11,7 @@ from workloads import RACKEMU, command, flat, hierarchical, one_trial, process, 
 
 from rackemu.codes.mds import MDS
 from rackemu.codes.product import ProductCode
-from rackemu.engine.stopwatch import cpu_seconds
+from rackemu.emulator.stopwatch import cpu_seconds
 
 
 def sleepers(workers, steps):

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from workloads import command, flat, hierarchical, one_trial, process, report
 
+from rackemu.runs.experiment import Experiment
 from rackemu.scenario import parse_scenario
-from rackemu.study.experiment import Experiment
 
 RIVAL = Path(__file__).parent / "rival"
 SYSTEM_PYTHON = "/usr/bin/python3"
@@ -31,8 +31,8 @@ SMALL_STACKS = ["contexts/factory:raw", "contexts/stack-size:16", "contexts/guar
 
 def simgrid(program, settings, workload, racks, workers, folder):
     """Both of SimGrid's update modes, each as a finished process."""
-    weather = Experiment(parse_scenario(workload(racks, workers))).weathers[0]
-    weather.conditions(0).task(0)[1].tofile(folder / "delays")
+    sampler = Experiment(parse_scenario(workload(racks, workers))).samplers[0]
+    sampler.conditions(0).task(0)[1].tofile(folder / "delays")
     arguments = [workload.__name__, racks, workers, folder / "delays", "--log=root.thres:critical"]
     return [
         process(

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import tomli_w
 
+from rackemu.runs.experiment import Experiment
 from rackemu.scenario import parse_scenario, with_settings
-from rackemu.study.experiment import Experiment
 
 MB = 125_000  # float64 entries
 RACKEMU = [str(Path(sys.executable).with_name("rackemu"))]

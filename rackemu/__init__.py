@@ -3,17 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from rackemu.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from rackemu import network, theory
+    from rackemu.api import Result, load, run, sweep, tune
     from rackemu.errors import InputError
+    from rackemu.runs.running import stream
     from rackemu.scenario import Scenario, load_scenario
-    from rackemu.study.result import Result
-    from rackemu.study.running import run, stream
-    from rackemu.study.saved import load
-    from rackemu.study.sweep.sweeper import sweep
-    from rackemu.study.tuning.tuner import tune
 
-__version__ = "0.1.0"
 __all__ = [
     "InputError",
     "Result",
@@ -31,14 +29,14 @@ __all__ = [
 # Imported on first use, so that `rackemu --help` does not wait for numpy.
 _HOMES = {
     "InputError": "errors",
-    "Result": "study.result",
+    "Result": "api",
     "Scenario": "scenario",
-    "load": "study.saved",
+    "load": "api",
     "load_scenario": "scenario",
-    "run": "study.running",
-    "stream": "study.running",
-    "sweep": "study.sweep.sweeper",
-    "tune": "study.tuning.tuner",
+    "run": "api",
+    "stream": "runs.running",
+    "sweep": "api",
+    "tune": "api",
 }
 
 

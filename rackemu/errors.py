@@ -9,7 +9,7 @@ class InputError(ValueError):
     """Bad input. The command prints the message alone and exits with status 2."""
 
 
-class CrewError(InputError):
+class PoolError(InputError):
     """The processes or the Dask cluster failed, through no fault of the scenario."""
 
 

@@ -15,8 +15,6 @@ from rackemu.errors import InputError
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path that replaces `path` once it is whole, so a kill or a full disk loses nothing."""
     target = Path(os.path.realpath(path))
-    if target.exists() and not target.is_file():
-        raise InputError(f"cannot write {path}: it is a folder or a device")
     scratch = target.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         scratch.touch()
@@ -34,8 +32,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+    path.write_text(text, encoding="utf-8", newline="")
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Small scenarios, as tables."""
 
+from rackemu.runs.experiment import Experiment
 from rackemu.scenario import parse_scenario, with_settings
-from rackemu.study.experiment import Experiment
 
 FREE = {"nic": "unlimited", "uplink": "unlimited", "speed": "unlimited"}
 MATMUL = {"kind": "matmul", "a": [23, 37], "b": [23, 29]}

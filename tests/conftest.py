@@ -1,8 +1,14 @@
+import itertools
+import json
 from pathlib import Path
 
 import pytest
+from builders import delays, tables
 
+import rackemu
 from rackemu.cli import main
+from rackemu.traces.hints import Hints
+from rackemu.traces.reading import read_trace
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -15,6 +21,11 @@ def shared():
     return SHARED
 
 
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
 @pytest.fixture
 def cli(capsys):
     """Runs the command in this process and gives (status, stdout, stderr)."""
@@ -24,3 +35,72 @@ def cli(capsys):
         return status, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Writes text or bytes to a new file."""
+    numbers = itertools.count()
+
+    def save(content, name=None):
+        path = tmp_path / (name or f"trace{next(numbers)}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.fixture
+def read(saved):
+    return lambda content, **hints: read_trace(saved(content), Hints(**hints))
+
+
+@pytest.fixture(scope="session")
+def race(tmp_path_factory):
+    """Nine workers on free links, whose tasks take only these delays. By hand, the three trials take:
+
+    uncoded       9, 20, 10   the slowest worker
+    hierarchical  3,  3,  3   the second of the racks' second workers
+    product       3,  3,  3   trial 2 peels at 3 s, with workers 2, 5 and 8 left behind
+    """
+    rounds = [1, 2, 9, 1, 3, 4, 2, 3, 5], [1, 2, 20, 1, 3, 4, 2, 3, 5], [1, 2, 10, 1, 3, 4, 2, 3, 5]
+    return rackemu.run(
+        tables(
+            {"kind": "uncoded"},
+            {"kind": "hierarchical", "inner": 2, "outer": 2},
+            {"kind": "product", "n": 3, "k": 2},
+            racks=3,
+            workers=3,
+            trials=3,
+            stragglers=delays(tmp_path_factory.mktemp("trace"), *rounds),
+        )
+    )
+
+
+@pytest.fixture(scope="session")
+def wired():
+    """Real links, uneven racks, a crash and a pause; the uncoded scheme cannot finish."""
+    return rackemu.run(
+        tables(
+            {"kind": "uncoded", "name": "<b>[/x]\x1b[31m&"},
+            {"kind": "mds", "split": [2, 3], "name": "=1+1"},
+            {"kind": "speculative", "name": "名前"},
+            racks=3,
+            workers=[2, 5, 3],
+            trials=4,
+            cluster__nic="1 Mbit/s",
+            cluster__uplink="1 Mbit/s",
+            cluster__speed="100 kFLOP/s",
+            stragglers={"slowdown": {"dist": "exponential", "shift": 1, "mean": 1}},
+            fault=[
+                {"kind": "crash", "worker": 3, "at": "10 ms"},
+                {"kind": "pause", "worker": 8, "at": "200 ms", "duration": "100 ms"},
+            ],
+        )
+    )
+
+
+@pytest.fixture(scope="session")
+def papers(shared):
+    return json.loads((shared / "reference" / "papers.json").read_text())

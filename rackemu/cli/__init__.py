@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from rackemu import __version__
 from rackemu.errors import InputError
 from rackemu.names import printable
+from rackemu.version import __version__
 
 COMMANDS = {
     "run": "run every scheme of a scenario and compare them",

@@ -11,7 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> None:
     from rich.table import Table
 
-    from rackemu.study import examples
+    from rackemu import examples
     from rackemu.view.terminal import console, plain
 
     if args.folder:

@@ -1,8 +1,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from rackemu.cli import options, view
+from rackemu.cli import view
 from rackemu.errors import InputError
+from rackemu.outputs import Outputs
 
 _OUTPUTS = {
     "html": "a report in one file",
@@ -21,60 +22,42 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> None:
     from rackemu.files import write_text
-    from rackemu.study.saved import load
+    from rackemu.runs.saved import load
     from rackemu.view.export.perfetto import write_perfetto
     from rackemu.view.export.report import report
     from rackemu.view.export.tables import write_spans, write_trials
     from rackemu.view.terminal import console, plain
-    from rackemu.view.timeline.story import which_trials
+    from rackemu.view.timeline.captions import which_trials
     from rackemu.view.timeline.svg import timeline_svg
 
     targets, result = _targets(args), load(args.folder)
     names = view.chosen_schemes(result, args)
     timelines = [result.timeline(name, args.trial) for name in names]
-    for output, path in targets.items():
-        match output:
-            case "html":
-                write_text(path, report(result, names, args.trial))
-            case "perfetto":
-                write_perfetto(path, timelines)
-            case "svg":
-                write_text(path, timeline_svg(timelines, which_trials(timelines, args.trial)))
-            case "spans-csv":
-                write_spans(path, timelines)
-            case "trials-csv":
-                write_trials(path, result)
+    for output, target in targets.items():
+        with target.writing() as (path,):
+            match output:
+                case "html":
+                    write_text(path, report(result, names, args.trial))
+                case "perfetto":
+                    write_perfetto(path, timelines)
+                case "svg":
+                    write_text(path, timeline_svg(timelines, which_trials(timelines, args.trial)))
+                case "spans-csv":
+                    write_spans(path, timelines)
+                case "trials-csv":
+                    write_trials(path, result)
         console().print(plain(f"Wrote {getattr(args, output)}"), soft_wrap=True)
 
 
-def _targets(args: Namespace) -> dict[str, Path]:
-    from rackemu.study.saved.folder import is_listed
-
-    targets: dict[str, Path] = {}
-    for output in _OUTPUTS:
-        if (given := getattr(args, output)) is None:
-            continue
-        path = given.resolve()
-        options.check_output(f"--{output}", given)
-        if is_listed(path) or path in targets.values():
-            raise InputError(f"--{output} {given} would overwrite part of a saved run, or another output")
-        if path.exists() and not _is_export(path):
-            raise InputError(f"--{output} {given} is not an earlier export, so it is not overwritten")
-        targets[output] = path
-    if not targets:
+def _targets(args: Namespace) -> dict[str, Outputs]:
+    paths = {output: path for output in _OUTPUTS if (path := getattr(args, output))}
+    if not paths:
         raise InputError(
             f"say what to write: {', '.join(f'--{output}' for output in _OUTPUTS)}, each with a FILE"
         )
+    if len({path.resolve() for path in paths.values()}) < len(paths):
+        raise InputError("one output would overwrite another output; give each its own file")
+    targets = {output: Outputs.named(path, "export") for output, path in paths.items()}
+    for target in targets.values():
+        target.check()
     return targets
-
-
-def _is_export(path: Path) -> bool:
-    """An empty file counts, as a script may have made it for us."""
-    from rackemu.view.export import perfetto, report, tables
-    from rackemu.view.timeline import svg
-
-    if not path.is_file():
-        return False
-    with path.open(encoding="utf-8", errors="replace") as file:
-        start = file.read(1000)
-    return not start or start.startswith((perfetto.OPENING, report.OPENING, svg.OPENING, *tables.OPENINGS))

@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> None:
-    from rackemu.study import examples
+    from rackemu import examples
     from rackemu.view.terminal import console, plain
 
     examples.copy({args.file: Path("scenarios/starter.toml")})

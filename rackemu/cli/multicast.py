@@ -17,8 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> None:
     from rackemu.errors import about
+    from rackemu.runs.gamma import gamma_curves
     from rackemu.scenario import load_scenario
-    from rackemu.study.gamma import gamma_curves
     from rackemu.units import SIZE
     from rackemu.view.gamma import gamma_chart, save_gamma_plot
     from rackemu.view.terminal import console

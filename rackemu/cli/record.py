@@ -9,7 +9,7 @@ from rackemu.cli import options
 from rackemu.errors import InputError
 
 if TYPE_CHECKING:
-    from rackemu.study.record import Timing
+    from rackemu.replay.recording import Timing
 
 _WRITE_EVERY_S = 30
 """A kill, such as a batch system's time limit, loses only the rounds since."""
@@ -39,22 +39,23 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> None:
-    from rackemu.study.record import record
+    from rackemu.files import check_writable
+    from rackemu.outputs import check_file_name, refuse_to_overwrite
+    from rackemu.replay.recording import record
     from rackemu.units import show_time
     from rackemu.view.progress import progress_bar
     from rackemu.view.terminal import console, plain
 
     shape, path = _shape(args.shape), args.output
-    options.check_output("the trace", path)
-    if path.exists() and not args.overwrite:
-        raise InputError(
-            f"{path} exists, and a recording cannot be made again; name another, or add --overwrite"
-        )
+    check_file_name(path)
+    check_writable(path.parent)
+    if not args.overwrite:  # even our own: a recording cannot be made again
+        refuse_to_overwrite([path], written=(), remedy="name another, or add --overwrite")
     timings: list[Timing] = []
     written_at = time.monotonic()
     try:
-        with options.crew(args) as crew, progress_bar("rounds") as progress:
-            for timed in record(crew, shape, args.rounds):
+        with options.pool(args) as pool, progress_bar("rounds") as progress:
+            for timed in record(pool, shape, args.rounds):
                 timings += timed
                 progress(timed[0].round + 1, args.rounds)
                 if time.monotonic() >= written_at + _WRITE_EVERY_S:
@@ -83,10 +84,12 @@ def main(args: Namespace) -> None:
 
 
 def _write(path: Path, timings: list["Timing"]) -> None:
+    from rackemu.files import replacing
     from rackemu.view.csvfile import write_csv
 
     rows = ([t.round, f"m{t.machine}-w{t.worker}", f"m{t.machine}", round(t.duration_s, 9)] for t in timings)
-    write_csv(path, ["round", "worker", "rack", "duration_s"], rows)
+    with replacing(path) as scratch:
+        write_csv(scratch, ["round", "worker", "rack", "duration_s"], rows)
 
 
 def _shape(text: str) -> tuple[int, int, int]:

@@ -10,7 +10,7 @@ from rackemu.cli.trace import add_trace_arguments, hints_from
 from rackemu.errors import InputError
 
 if TYPE_CHECKING:
-    from rackemu.study.replay import Replay
+    from rackemu.replay.scenario import Replay
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,15 +29,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> None:
-    from rackemu.scenario import check_replaceable
-    from rackemu.study.replay import plan_replay
+    from rackemu.replay.scenario import plan_replay
+    from rackemu.scenario import scenario_file
 
     if args.trace[0].suffix.lower() == ".toml":
         raise InputError(f"{args.trace[0]}: expected a trace; for a scenario, use rackemu run")
     replay = plan_replay(_source(args), options.settings(args))
     if args.save_scenario:
-        options.check_output("--save-scenario", args.save_scenario, *args.trace)
-        check_replaceable(args.save_scenario)
+        scenario_file(args.save_scenario).check(args.trace)
     if not args.json:
         from rackemu.view.terminal import console
         from rackemu.view.trace import print_assumptions

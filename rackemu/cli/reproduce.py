@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> None:
-    from rackemu.study.reproduce import EXHIBITS, chosen
+    from rackemu.papers.catalogue import EXHIBITS, chosen
 
     names = chosen(args.names)
     if not args.list:
@@ -34,15 +34,15 @@ def main(args: Namespace) -> None:
 
 
 def _reproduce(names: list[str], args: Namespace) -> None:
-    from rackemu.study.outputs import check_outputs, staged
-    from rackemu.study.reproduce import EXHIBITS, Runs
-    from rackemu.view.exhibit import exhibit_view
+    from rackemu.papers.catalogue import EXHIBITS
+    from rackemu.papers.runs import Runs
+    from rackemu.view.exhibit import exhibit_files, exhibit_view, save_exhibit
     from rackemu.view.progress import progress_bar
 
     runs, documents = Runs(args.trials), []
-    files = {name: [f"{name}.{args.format}", f"{name}.csv"] for name in names}
-    if args.save:
-        check_outputs(args.save, [file for pair in files.values() for file in pair])
+    files = {name: exhibit_files(args.save, name, args.format) for name in names if args.save}
+    for outputs in files.values():
+        outputs.check()
     for name in names:
         with progress_bar(name) as runs.progress:
             exhibit = EXHIBITS[name](runs)
@@ -50,8 +50,7 @@ def _reproduce(names: list[str], args: Namespace) -> None:
         if not args.json:
             console().print(exhibit_view(exhibit), "")
         if args.save:
-            with staged(args.save, files[name]) as scratch:
-                exhibit.save(scratch / files[name][0])
+            save_exhibit(exhibit, files[name])
     if args.json:
         options.print_json({"format": 1, "exhibits": documents})
     elif args.save:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from rackemu.cli import options
 
 if TYPE_CHECKING:
+    from rackemu.runs.parallel.batches import Batches
+    from rackemu.runs.result import Result
     from rackemu.scenario import Scenario
-    from rackemu.study.parallel.batches import Batches
-    from rackemu.study.result import Result
 
 _SLOWEST_SPEED = 0.001
 
@@ -36,35 +36,35 @@ def main(args: Namespace) -> None:
 
 
 def execute(scenario: "Scenario", args: Namespace) -> "Result":
-    from rackemu.study.experiment import Experiment
-    from rackemu.study.running import run_experiment
+    from rackemu.runs.experiment import Experiment
+    from rackemu.runs.running import run_experiment
     from rackemu.view.progress import progress_bar
     from rackemu.view.terminal import console
 
     experiment, screen = Experiment(scenario), console(stderr=args.json)
     if args.save:
+        from rackemu.runs.saved import check_folder
         from rackemu.scenario.paths import input_files
-        from rackemu.study.saved import check_folder
 
         names = [scheme.name for scheme in scenario.scheme]
         check_folder(args.save, names, experiment.arithmetic == "full", input_files(scenario.tables()))
     is_live = screen.is_interactive and not args.json if args.live is None else args.live
 
-    with options.crew(args) as crew, ExitStack() as bar:
+    with options.pool(args) as pool, ExitStack() as bar:
         progress = bar.enter_context(progress_bar("trials"))
 
         def play(batches: "Batches") -> None:
-            from rackemu.study.race import Race
+            from rackemu.runs.live_trial import LiveTrial
             from rackemu.view.timeline.live import watch
 
             nonlocal progress
-            race = Race.typical(experiment, batches)
+            trial = LiveTrial.typical(experiment, batches)
             bar.close()
-            watch(race.frames, race.length_s, args.speed, screen)
+            watch(trial.frames, trial.length_s, args.speed, screen)
             progress = bar.enter_context(progress_bar("trials"))
 
         result = run_experiment(
-            experiment, lambda *counts: progress(*counts), crew, play if is_live else None
+            experiment, pool, lambda *counts: progress(*counts), play if is_live else None
         )
     return result.with_timelines(experiment)
 
@@ -89,8 +89,9 @@ def show(result: "Result", args: Namespace, extra: dict[str, Any] | None = None)
 
 def _save(result: "Result", args: Namespace) -> None:
     """One Ctrl-C waits for it, since the trials may have taken hours. A second does not."""
-    from rackemu.study.parallel.interrupts import handling_ctrl_c
-    from rackemu.study.picks import Reruns
+    from rackemu.runs.parallel.interrupts import handling_ctrl_c
+    from rackemu.runs.picks import Reruns
+    from rackemu.runs.saved import save
     from rackemu.view.progress import progress_bar
 
     is_interrupted = result.interrupted
@@ -105,7 +106,7 @@ def _save(result: "Result", args: Namespace) -> None:
     with handling_ctrl_c(on_ctrl_c), progress_bar("saving") as progress:
         if isinstance(result.timelines, Reruns):
             result.timelines.make_picked(args.jobs, progress)
-        result.save(args.save)
+        save(result, args.save)
     if is_interrupted:
         raise KeyboardInterrupt
 

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rackemu.cli import options
-from rackemu.errors import CrewError, InputError
+from rackemu.errors import InputError, PoolError
 
 if TYPE_CHECKING:
-    from rackemu.study.sweep.grid import Grid
+    from rackemu.sweeps.grid import Grid
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,23 +24,22 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> None:
-    from rackemu.study.outputs import check_outputs
-    from rackemu.study.sweep.grid import grid_of
-    from rackemu.study.sweep.sweeper import STORE_NAME, run_grid
+    from rackemu.sweeps.grid import grid_of
+    from rackemu.sweeps.sweeper import STORE_NAME, run_grid
     from rackemu.view.progress import progress_bar
-    from rackemu.view.sweep.files import SAVED_FILES, save_sweep
+    from rackemu.view.sweep.files import save_sweep, sweep_files
     from rackemu.view.sweep.report import sweep_report
     from rackemu.view.terminal import console
 
     grid = grid_of(args.scenario, dict(map(_varied, args.vary)), options.settings(args))
     if args.save:
-        check_outputs(args.save, SAVED_FILES)
+        sweep_files(args.save).check()
     store = args.save / STORE_NAME if args.save else _scratch_store(grid)
-    with options.crew(args) as crew, progress_bar("points") as progress:
+    with options.pool(args) as pool, progress_bar("points") as progress:
         try:
-            swept = run_grid(grid, crew, store, progress)
+            swept = run_grid(grid, pool, store, progress)
         except InputError as error:
-            if store and not args.save and not isinstance(error, CrewError):  # no point was valid
+            if store and not args.save and not isinstance(error, PoolError):  # no point was valid
                 store.unlink(missing_ok=True)
             raise
     try:
@@ -85,7 +84,7 @@ def _outside_brackets(text: str) -> list[str]:
 
 def _scratch_store(grid: "Grid") -> Path | None:
     """Where a sweep without --save keeps its points until it ends. None if there is no writable cache."""
-    from rackemu.study.sweep.store import digest
+    from rackemu.sweeps.store import digest
 
     try:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rackemu")

@@ -9,17 +9,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> None:
+    from rackemu.papers.formulas import predict, predictions_json
+    from rackemu.runs.experiment import Experiment
+    from rackemu.runs.running import run_experiment
     from rackemu.scenario import load_scenario
-    from rackemu.study.experiment import Experiment
-    from rackemu.study.prediction.formulas import predict, predictions_json
-    from rackemu.study.running import run_experiment
     from rackemu.view.progress import progress_bar
     from rackemu.view.terminal import console
     from rackemu.view.theory import theory_view
 
     experiment = Experiment(load_scenario(args.scenario, options.settings(args)))
-    with options.crew(args) as crew, progress_bar("trials") as progress:
-        result = run_experiment(experiment, progress, crew)
+    with options.pool(args) as pool, progress_bar("trials") as progress:
+        result = run_experiment(experiment, pool, progress)
     predictions = predict(experiment, result)
     if args.json:
         options.print_json(predictions_json(result, predictions))

@@ -27,9 +27,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> None:
     from rackemu.scenario import load_scenario
-    from rackemu.study.outputs import inputs_of
-    from rackemu.study.tuning.demands import Demands
-    from rackemu.study.tuning.tuner import tune_scenario
+    from rackemu.scenario.paths import input_files
+    from rackemu.tuning.constraints import Constraints
+    from rackemu.tuning.tuner import tune_scenario
     from rackemu.view.progress import progress_bar
     from rackemu.view.terminal import console
     from rackemu.view.tuning import save_tuning, tuning_report
@@ -37,10 +37,10 @@ def main(args: Namespace) -> None:
     settings = options.settings(args)
     scenario = load_scenario(args.scenario, settings)
     strategies = args.multicast.lower().replace(",", " ").split()
-    demands = Demands(args.objective, args.survive_racks, _share(args.max_extra_work), strategies)
-    _check_targets(args, [args.scenario, *inputs_of(scenario)])
-    with options.crew(args) as crew:
-        tuning = tune_scenario(scenario, demands, crew, args.effort, "trials" in settings, progress_bar)
+    constraints = Constraints(args.objective, args.survive_racks, _share(args.max_extra_work), strategies)
+    _check_targets(args, [args.scenario, *input_files(scenario.tables())])
+    with options.pool(args) as pool:
+        tuning = tune_scenario(scenario, constraints, pool, args.effort, "trials" in settings, progress_bar)
     try:
         if args.json:
             options.print_json(tuning.to_json())
@@ -56,19 +56,15 @@ def main(args: Namespace) -> None:
 
 
 def _check_targets(args: Namespace, inputs: list[Path]) -> None:
-    from rackemu.scenario import check_replaceable
-    from rackemu.study.outputs import check_outputs
-    from rackemu.study.saved import check_folder
-    from rackemu.view.tuning import SAVED_FILES
+    from rackemu.runs.saved import check_folder
+    from rackemu.scenario import scenario_file
+    from rackemu.view.tuning import tuning_files
 
     if args.save:
-        check_outputs(args.save, SAVED_FILES)
+        tuning_files(args.save).check(inputs)
         check_folder(args.save, [], with_answers=False, inputs=inputs)
-        for target in filter(Path.exists, (args.save / name for name in SAVED_FILES)):
-            options.check_output("--save", target, *inputs)
     if args.save_scenario:
-        options.check_output("--save-scenario", args.save_scenario, *inputs)
-        check_replaceable(args.save_scenario)
+        scenario_file(args.save_scenario).check(inputs)
 
 
 def _share(text: str | None) -> float | None:

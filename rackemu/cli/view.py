@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rackemu.study.result import Result
+    from rackemu.runs.result import Result
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def chosen_schemes(result: "Result", args: Namespace) -> list[str]:
 
 
 def main(args: Namespace) -> None:
-    from rackemu.study.saved import load
+    from rackemu.runs.saved import load
     from rackemu.view.terminal import console
 
     result, screen = load(args.folder), console()

@@ -6,9 +6,10 @@ from typing import Any
 
 
 def input_files(tables: dict[str, Any]) -> list[Path]:
-    found: list[Path] = []
-    _with_paths(tables, found.append)
-    return found
+    """Every file that its keys name, and those in a trace's folder."""
+    named: list[Path] = []
+    _with_paths(tables, named.append)
+    return [*named, *(part for path in named if path.is_dir() for part in path.rglob("*"))]
 
 
 def without_home(tables: dict[str, Any]) -> Any:

@@ -26,7 +26,7 @@ class Conditions:
     strikes: Sequence[Strike]
 
 
-class Weather:
+class ConditionSampler:
     """The conditions of any trial, by its number."""
 
     def __init__(self, stragglers: Stragglers, faults: Sequence[Fault], cluster: Cluster, seed: int) -> None:

@@ -9,8 +9,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 
 from rackemu.names import counted
+from rackemu.runs.result import Result, SchemeResult
 from rackemu.scenario.paths import without_folders
-from rackemu.study.result import Result, SchemeResult
 from rackemu.timeline import PHASES
 from rackemu.units import show_bytes, show_time
 from rackemu.view.bullets import bullets

@@ -1,11 +1,15 @@
-"""A reproduced table or figure on the terminal."""
+"""A reproduced table or figure, on the terminal or in files."""
 
 import math
+from pathlib import Path
 
 from rich.console import Group, RenderableType
 
-from rackemu.study.reproduce.exhibit import Cell, Estimate, Exhibit
+from rackemu.outputs import Outputs
+from rackemu.papers.exhibit import Cell, Estimate, Exhibit
 from rackemu.view.comparison import Sheet, table
+from rackemu.view.csvfile import write_csv
+from rackemu.view.figure import save_figure
 from rackemu.view.terminal import plain
 
 
@@ -15,6 +19,17 @@ def exhibit_view(exhibit: Exhibit) -> RenderableType:
     return Group(
         plain(exhibit.title, "bold"), table(Sheet(first, header, rows)), *map(plain, exhibit.findings)
     )
+
+
+def exhibit_files(folder: Path, name: str, picture_format: str) -> Outputs:
+    return Outputs(folder, [f"{name}.{picture_format}", f"{name}.csv"])
+
+
+def save_exhibit(exhibit: Exhibit, files: Outputs) -> None:
+    records = exhibit.records()
+    with files.writing() as (picture, rows):
+        save_figure(picture, *exhibit.panels)
+        write_csv(rows, list(records[0]), (list(row.values()) for row in records))
 
 
 def _show(cell: Cell, digits: int) -> str:

@@ -1,17 +1,17 @@
-"""Figures described as plain data, and one function that draws them into a file."""
+"""Drawing figures into a file."""
 
 import textwrap
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rackemu.errors import InputError
-from rackemu.files import replacing
+from rackemu.figure import HeatMap, Panel, Plot
+from rackemu.outputs import Outputs
 from rackemu.view.terminal import plain
 
 if TYPE_CHECKING:
@@ -27,56 +27,14 @@ _PANEL_INCHES = (6.4, 4.8)
 _TITLE_WIDTH = 64
 
 
-@dataclass(frozen=True)
-class Series:
-    label: str
-    """An empty label stays out of the legend."""
-    x: ArrayLike
-    """Numbers, or with `Plot.x_ticks` positions among them."""
-    y: ArrayLike
-    """NaN and None leave a gap."""
-    style: Literal["line", "dashed", "dotted", "steps", "points", "joined"] = "line"
-    interval: tuple[ArrayLike, ArrayLike] | None = None
-    """The low and high ends of error bars."""
-    colour: int | None = None
-    """Series with the same number share a colour. By default it is the series' position."""
-
-
-@dataclass(frozen=True)
-class Plot:
-    title: str
-    x_label: str
-    y_label: str
-    series: Sequence[Series]
-    log_x: bool = False
-    log_y: bool = False
-    x_ticks: Sequence[str] = ()
-    """Names for x = 0, 1, 2, ..., where x is not a number."""
-    y_range: tuple[float, float] | None = None
-
-
-@dataclass(frozen=True)
-class HeatMap:
-    title: str
-    x_label: str
-    y_label: str
-    x_ticks: Sequence[str]
-    y_ticks: Sequence[str]
-    values: ArrayLike
-    """One row for each of `y_ticks`, from the bottom up. NaN leaves a cell blank."""
-    value_label: str = ""
-    categories: Sequence[str] = ()
-    """If given, the values are positions in this list, and a legend replaces the colour bar."""
-    cell_text: Sequence[Sequence[str]] = ()
-
-
-Panel = Plot | HeatMap
+def figure_file(path: Path) -> Outputs:
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"{path}: a figure's name must end in {', '.join(FORMATS)}")
+    return Outputs.named(path, "figure")
 
 
 def save_figure(path: Path, *panels: Panel, columns: int = 2) -> None:
     """Draws the panels side by side, in the format that the path's suffix names."""
-    if path.suffix.lower() not in FORMATS:
-        raise InputError(f"{path}: a figure's name must end in {', '.join(FORMATS)}")
     from matplotlib.figure import Figure
 
     columns = min(columns, len(panels))
@@ -96,9 +54,9 @@ def save_figure(path: Path, *panels: Panel, columns: int = 2) -> None:
             if sum(map(len, panel.x_ticks)) > 55:
                 for label in axes.get_xticklabels():
                     label.set(rotation=30, horizontalalignment="right")
-    with replacing(path) as scratch, warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the box in its place says so
-        figure.savefig(scratch, dpi=150)
+        figure.savefig(path, dpi=150)
 
 
 def _draw_plot(axes: "Axes", plot: Plot) -> None:

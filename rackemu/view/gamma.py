@@ -7,10 +7,11 @@ from pathlib import Path
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from rackemu.study.result import Gamma
+from rackemu.figure import Plot, Series
+from rackemu.runs.result import Gamma
 from rackemu.units import show_bytes
 from rackemu.view.comparison import Sheet, table
-from rackemu.view.figure import Plot, Series, save_figure
+from rackemu.view.figure import figure_file, save_figure
 
 Curves = Mapping[str, Sequence[Gamma]]
 
@@ -47,7 +48,8 @@ def save_gamma_plot(path: Path, curves: Curves) -> None:
         )
         for name, curve in curves.items()
     ]
-    save_figure(path, Plot("Multicast cost", "receivers m", "γ(m)", series, log_x=True, log_y=True))
+    with figure_file(path).writing() as (scratch,):
+        save_figure(scratch, Plot("Multicast cost", "receivers m", "γ(m)", series, log_x=True, log_y=True))
 
 
 def _figure(gamma: float | None) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
 
-from rackemu.study.prediction.assumptions import Broken, Shifted
-from rackemu.study.prediction.formulas import Prediction
-from rackemu.study.result import Result
+from rackemu.papers.assumptions import Broken, Shifted
+from rackemu.papers.formulas import Prediction
+from rackemu.runs.result import Result
 from rackemu.units import show_time
 from rackemu.view.bullets import bullets
 from rackemu.view.comparison import Sheet, setting, table

@@ -9,27 +9,27 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 
 from rackemu.files import write_text
-from rackemu.study.outputs import staged
-from rackemu.study.result import Speedup
-from rackemu.study.tuning.report import BASELINES, Tuning
-from rackemu.study.tuning.space import USUAL
+from rackemu.outputs import Outputs
+from rackemu.runs.result import Speedup
+from rackemu.runs.saved import save
+from rackemu.tuning.report import BASELINES, Tuning
+from rackemu.tuning.space import USUAL
 from rackemu.view.bullets import bullets
 from rackemu.view.comparison import Sheet, remarks, setting, sheets, table
 from rackemu.view.csvfile import write_csv
 from rackemu.view.terminal import plain
 from rackemu.view.trimmed import Trimmed
 
-SAVED_FILES = ("tune.json", "candidates.csv", "winner.toml")
 _LONGEST_LIST = 12
 
 
 def tuning_report(tuning: Tuning) -> RenderableType:
-    result, demands = tuning.result, tuning.demands
-    wishes = [f"the lowest {demands.objective}"]
-    if racks := demands.survive_racks:
+    result, constraints = tuning.result, tuning.constraints
+    wishes = [f"the lowest {constraints.objective}"]
+    if racks := constraints.survive_racks:
         wishes.append(f"surviving {racks} lost rack{'s' * (racks > 1)}")
-    if demands.max_extra_work is not None:
-        wishes.append(f"at most {100 * demands.max_extra_work:g}% extra work")
+    if constraints.max_extra_work is not None:
+        wishes.append(f"at most {100 * constraints.max_extra_work:g}% extra work")
     trials = sum(candidate.trials for candidate in tuning.candidates)
     searched = (
         f"Raced {len(tuning.candidates):,} candidates in {trials:,} trials for {', '.join(wishes)}; "
@@ -40,7 +40,7 @@ def tuning_report(tuning: Tuning) -> RenderableType:
     for cells in times.rows:
         del cells[column + 1]
     del times.header[column]
-    gains = Sheet(f"Speed-up in {demands.objective} (95%)", [f"over {name}" for name in BASELINES], [])
+    gains = Sheet(f"Speed-up in {constraints.objective} (95%)", [f"over {name}" for name in BASELINES], [])
     keys = Table.grid(padding=(0, 2))
     for scheme, finalist in zip(result.schemes, tuning.finalists):
         gains.rows.append(
@@ -58,14 +58,17 @@ def tuning_report(tuning: Tuning) -> RenderableType:
     return Trimmed(Group(*parts, "", notes, "", plain(result.verdict, "bold")))
 
 
+def tuning_files(folder: Path) -> Outputs:
+    return Outputs(folder, ["tune.json", "candidates.csv", "winner.toml"])
+
+
 def save_tuning(tuning: Tuning, folder: Path) -> None:
-    """A saved run of the finalists, which `view` opens, and `SAVED_FILES`."""
-    with staged(folder, SAVED_FILES) as scratch:
-        document, candidates, winner = (scratch / name for name in SAVED_FILES)
+    """A saved run of the finalists, which `view` opens, and the `tuning_files`."""
+    with tuning_files(folder).writing() as (document, candidates, winner):
         write_text(document, json.dumps(tuning.to_json(), allow_nan=False, default=str))
         _write_candidates(tuning, candidates)
         write_text(winner, tuning.scenario_text(folder))
-        tuning.result.save(folder)
+        save(tuning.result, folder)
 
 
 def _write_candidates(tuning: Tuning, path: Path) -> None:
@@ -74,7 +77,7 @@ def _write_candidates(tuning: Tuning, path: Path) -> None:
         [*(_cell(c.keys.get(key)) for key in keys), c.trials, c.completed, c.objective_s]
         for c in tuning.candidates
     )
-    write_csv(path, [*keys, "trials", "completed", f"{tuning.demands.objective}_s"], rows)
+    write_csv(path, [*keys, "trials", "completed", f"{tuning.constraints.objective}_s"], rows)
 
 
 def _gain(speedup: Speedup | None) -> str:

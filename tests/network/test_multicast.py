@@ -6,8 +6,8 @@ import pytest
 from builders import experiment, outcome, tables
 
 from rackemu.network.multicast import GammaTable, strategy_of
+from rackemu.runs.gamma import delivery_s, gamma
 from rackemu.scenario import parse_scenario
-from rackemu.study.gamma import delivery_s, gamma
 
 LINKS = {"cluster__nic": "1 MB/s", "cluster__uplink": "1 MB/s"}
 # Eight workers in two racks all need the 1 MB of x, and then answer in no time to speak of.

@@ -45,6 +45,6 @@ def test_a_wrong_decoder_never_gives_a_wrong_answer(tmp_path):
     assert "failed the result check" in got.failure
 
 
-def test_the_engine_names_no_scheme():
-    source = " ".join(path.read_text() for path in Path(rackemu.__file__).parent.glob("engine/*.py"))
+def test_the_emulator_names_no_scheme():
+    source = " ".join(path.read_text() for path in Path(rackemu.__file__).parent.glob("emulator/*.py"))
     assert not re.findall("|".join(f'"{kind}"|schemes' for kind in built_in()), source)

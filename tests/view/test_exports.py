@@ -165,7 +165,7 @@ def test_a_notebook_gets_a_table_and_plots(race, wired, tmp_path):
         ([], "say what to write"),
         (["--html", "nowhere/r.html"], "there is no folder nowhere"),
         (["--html", "."], "is a folder"),
-        (["--perfetto", "result.json"], "would overwrite part of a saved run"),
+        (["--perfetto", "result.json"], "result.json is not overwritten"),
         (["--svg", "x", "--html", "./x"], "another output"),
         (["--svg", "x", "--scheme", "prodcut"], 'did you mean "product"'),
     ],
@@ -181,7 +181,7 @@ def test_bad_exports_are_refused(cli, race, tmp_path, monkeypatch, words, messag
 def test_an_export_replaces_only_an_earlier_export(cli, race, tmp_path, option):
     race.save(tmp_path / "run")
     (path := tmp_path / "result.json").write_text("round,host,duration\n")
-    assert "is not an earlier export" in cli("export", tmp_path / "run", option, path)[2]
+    assert "is not overwritten" in cli("export", tmp_path / "run", option, path)[2]
     assert path.read_text() == "round,host,duration\n"
     path.write_text("")
     assert [cli("export", tmp_path / "run", option, path)[0] for _ in range(2)] == [0, 0]

@@ -7,13 +7,13 @@ from builders import JITTER, delays, tables
 from rich.cells import cell_len
 
 import rackemu
-from rackemu.study.picks import pick_trial
+from rackemu.runs.picks import pick_trial
 from rackemu.timeline import OUTAGE, PROGRESS, SPAN, Grid, Phase, Status, Timeline
+from rackemu.view.timeline.captions import describe_span
 from rackemu.view.timeline.frame import Scene, draw
 from rackemu.view.timeline.grid import draw_grid
 from rackemu.view.timeline.lanes import lay_out
 from rackemu.view.timeline.palette import LOOKS, TO_ASCII, Activity
-from rackemu.view.timeline.story import describe_span
 from rackemu.view.timeline.svg import timeline_svg
 
 

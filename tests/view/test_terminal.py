@@ -119,7 +119,7 @@ def test_without_colour_or_utf8_it_is_plain_text(scenario):
 
 
 def test_the_viewer_answers_keys_and_restores_the_terminal():
-    with Terminal("view", Path(__file__).with_name("saved-format-1")) as terminal:
+    with Terminal("view", Path(__file__).parents[1] / "runs/saved/saved-format-1") as terminal:
         terminal.wait_for("quit")
         os.write(terminal.fd, b"\x1b[F")
         terminal.wait_for("waited 10 s for worker 2")

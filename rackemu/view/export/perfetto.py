@@ -15,20 +15,19 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from rackemu.files import replacing
 from rackemu.timeline import PHASES, Phase, Status, Timeline
 from rackemu.view.terminal import plain
 
 Event = dict[str, Any]
 Track = dict[str, int]
-OPENING = '{"otherData":{"program":"rackemu"},"displayTimeUnit":"ms","traceEvents":['
+_OPENING = '{"otherData":{"program":"rackemu"},"displayTimeUnit":"ms","traceEvents":['
 _STATUSES = [status.name.lower() for status in Status]
 
 
 def write_perfetto(path: Path, timelines: Sequence[Timeline]) -> None:
     numbers, encode = count(1), msgspec.json.Encoder().encode
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        file.write(OPENING.encode())
+    with path.open("wb") as file:
+        file.write(_OPENING.encode())
         events = (event for timeline in timelines for event in _Trace(timeline, numbers).events())
         file.writelines(
             (b",\n" if position else b"\n") + encode(event) for position, event in enumerate(events)

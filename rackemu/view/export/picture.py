@@ -5,11 +5,12 @@ from os import PathLike
 from pathlib import Path
 
 from rackemu.errors import InputError, suggestion
+from rackemu.figure import Plot
 from rackemu.files import write_text
-from rackemu.study.result import Result
+from rackemu.runs.result import Result
 from rackemu.view.export.plots import latency_plot, svg_of, uplink_plot
-from rackemu.view.figure import Plot, save_figure
-from rackemu.view.timeline.story import which_trials
+from rackemu.view.figure import figure_file, save_figure
+from rackemu.view.timeline.captions import which_trials
 from rackemu.view.timeline.svg import timeline_svg
 
 _KINDS = ("latency", "timeline", "uplinks")
@@ -34,12 +35,13 @@ class Picture:
 
     def save(self, path: str | PathLike[str]) -> None:
         """As .svg or, except for a timeline, .png or .pdf."""
-        if isinstance(self.content, Plot):
-            save_figure(Path(path), self.content)
-        elif Path(path).suffix.lower() == ".svg":
-            write_text(Path(path), self.content)
-        else:
+        if isinstance(self.content, str) and Path(path).suffix.lower() != ".svg":
             raise InputError(f"{path}: a timeline's name must end in .svg")
+        with figure_file(Path(path)).writing() as (scratch,):
+            if isinstance(self.content, Plot):
+                save_figure(scratch, self.content)
+            else:
+                write_text(scratch, self.content)
 
     def _repr_svg_(self) -> str:
         return svg_of(self.content) if isinstance(self.content, Plot) else self.content

@@ -7,10 +7,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from rackemu.study.result import Result
+from rackemu.figure import Plot, Series
+from rackemu.runs.result import Result
 from rackemu.timeline import Timeline
 from rackemu.units import TIME
-from rackemu.view.figure import Plot, Series, save_figure
+from rackemu.view.figure import save_figure
 
 _MOST_POINTS = 1000
 _WIDE_SPREAD = 30

@@ -8,19 +8,19 @@ from importlib.resources import files
 
 import tomli_w
 
+from rackemu.figure import Plot
+from rackemu.runs.picks import PICKS
+from rackemu.runs.result import Result
 from rackemu.scenario.paths import without_folders
-from rackemu.study.picks import PICKS
-from rackemu.study.result import Result
 from rackemu.timeline import PHASES
 from rackemu.units import show_time
 from rackemu.view.comparison import Sheet, remarks, setting, sheets
 from rackemu.view.export.plots import latency_plot, svg_of, uplink_plot
-from rackemu.view.figure import Plot
+from rackemu.view.timeline.captions import which_trials
 from rackemu.view.timeline.palette import LOOKS, UPLINK, Activity
-from rackemu.view.timeline.story import which_trials
 from rackemu.view.timeline.svg import markup, timeline_svg
 
-OPENING = '<!doctype html>\n<html lang="en" class="rackemu">'
+_OPENING = '<!doctype html>\n<html lang="en" class="rackemu">'
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _PHASE_COLOURS = {
     "encode": LOOKS[Activity.ENCODE].colour,
@@ -44,7 +44,7 @@ def report(result: Result, schemes: Sequence[str], pick: str) -> str:
         if each != pick
     )
     headline, *reason = re.split(r"(?<=\.) (?=It spends )", result.verdict, maxsplit=1)
-    return f"""{OPENING}
+    return f"""{_OPENING}
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">

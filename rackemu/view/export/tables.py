@@ -5,12 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from rackemu.study.result import Result
+from rackemu.runs.result import Result
 from rackemu.timeline import Span, Timeline
 from rackemu.view.csvfile import write_csv
 
 _SPANS, _TRIALS = ("scheme", "trial", "rack", *Span._fields), ("scheme", "trial", "completed", "total_s")
-OPENINGS = [f"{','.join(header)}\n" for header in (_SPANS, _TRIALS)]
 
 
 def write_spans(path: Path, timelines: Sequence[Timeline]) -> None:

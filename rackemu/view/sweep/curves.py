@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from rackemu.study.result import SchemeResult
-from rackemu.study.sweep.sweeper import Point, Sweep
+from rackemu.runs.result import SchemeResult
+from rackemu.sweeps.sweeper import Point, Sweep
 
 
 class Curves(NamedTuple):

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from rackemu.figure import HeatMap, Plot, Series
 from rackemu.files import write_text
-from rackemu.study.outputs import staged
-from rackemu.study.result import SchemeResult
-from rackemu.study.sweep.sweeper import Sweep
+from rackemu.outputs import Outputs
+from rackemu.runs.result import SchemeResult
+from rackemu.sweeps.sweeper import Sweep
 from rackemu.timeline import PHASES
 from rackemu.view.csvfile import write_csv
-from rackemu.view.figure import HeatMap, Plot, Series, save_figure
+from rackemu.view.figure import save_figure
 from rackemu.view.sweep.curves import Curves, curves, scheme_names, spelled
 
-SAVED_FILES = ("sweep.json", "sweep.csv", "mean.png", "p99.png", "fastest.png")
 _MOST_PANELS = 12
 _SCHEME_FIELDS = (
     *("kind", "workers", "redundancy", "trials", "completed"),
@@ -31,21 +31,21 @@ _COLUMNS = (
 )
 
 
+def sweep_files(folder: Path) -> Outputs:
+    return Outputs(folder, ["sweep.json", "sweep.csv", "mean.png", "p99.png", "fastest.png"])
+
+
 def save_sweep(sweep: Sweep, folder: Path) -> None:
-    with staged(folder, SAVED_FILES) as scratch:
-        _write(sweep, scratch)
-
-
-def _write(sweep: Sweep, folder: Path) -> None:
-    write_text(folder / "sweep.json", json.dumps(sweep.to_json(), allow_nan=False, default=str))
     keys = [f"set.{key}" if key in _COLUMNS else key for key in sweep.axes]
-    write_csv(folder / "sweep.csv", [*keys, *_COLUMNS], _rows(sweep))
     panels = curves(sweep)
-    for statistic in ("mean", "p99"):
-        plots = [_plot(panel, statistic) for panel in panels[:_MOST_PANELS]]
-        save_figure(folder / f"{statistic}.png", *plots, columns=2 if len(plots) in (2, 4) else 3)
-    if len(panels) > 1:
-        save_figure(folder / "fastest.png", _winners(panels, scheme_names(sweep.points)))
+    with sweep_files(folder).writing() as (document, rows, mean, p99, fastest):
+        write_text(document, json.dumps(sweep.to_json(), allow_nan=False, default=str))
+        write_csv(rows, [*keys, *_COLUMNS], _rows(sweep))
+        for statistic, picture in (("mean", mean), ("p99", p99)):
+            plots = [_plot(panel, statistic) for panel in panels[:_MOST_PANELS]]
+            save_figure(picture, *plots, columns=2 if len(plots) in (2, 4) else 3)
+        if len(panels) > 1:
+            save_figure(fastest, _winners(panels, scheme_names(sweep.points)))
 
 
 def _rows(sweep: Sweep) -> Iterator[list[Any]]:

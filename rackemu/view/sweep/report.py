@@ -8,9 +8,9 @@ from rich.cells import cell_len
 from rich.console import Group, RenderableType
 
 from rackemu.names import counted
-from rackemu.study.result import SchemeResult
-from rackemu.study.sweep.sweeper import Point, Sweep
-from rackemu.study.verdict import is_in_doubt
+from rackemu.runs.result import SchemeResult
+from rackemu.runs.verdict import is_in_doubt
+from rackemu.sweeps.sweeper import Point, Sweep
 from rackemu.timeline import PHASES
 from rackemu.units import show_time
 from rackemu.view.bullets import bullets

@@ -16,7 +16,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Static
 
-from rackemu.study.result import Result
+from rackemu.runs.result import Result
 from rackemu.view.comparison import comparison
 from rackemu.view.terminal import console, plain
 from rackemu.view.timeline.explorer import Explorer

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rackemu.arrays import Bools, Ints
-from rackemu.study.picks import PICKS
-from rackemu.study.result import Result
+from rackemu.runs.picks import PICKS
+from rackemu.runs.result import Result
 from rackemu.timeline import Status, Timeline
-from rackemu.view.timeline import story
+from rackemu.view.timeline import captions
 from rackemu.view.timeline.frame import Frame, Line, Scene, draw
 from rackemu.view.timeline.grid import draw_grid
 from rackemu.view.timeline.lanes import Lane
@@ -65,7 +65,7 @@ class Explorer:
         """Of what the chosen lane is doing now."""
         timeline, lane = self._place()
         if self._span is not None:
-            return story.describe_span(timeline, self._span)
+            return captions.describe_span(timeline, self._span)
         if lane.kind == "uplink":
             sample = np.searchsorted(timeline.sampled_s, self.now_s)
             use = timeline.uplink_use[sample : sample + 1, lane.racks.start : lane.racks.stop]
@@ -80,7 +80,7 @@ class Explorer:
         spans = timeline.spans[current]
         telling = current[np.lexsort((spans["end_s"], spans["peer"] < 0, spans["critical"]))[-1]]
         others = f" (and {len(current) - 1:,} more)" * (len(current) > 1)
-        return story.describe_span(timeline, int(telling)) + others
+        return captions.describe_span(timeline, int(telling)) + others
 
     def tick(self, wall_s: float) -> None:
         self._go_to(self.now_s + self.window_s * wall_s * self.speed / PLAY_S)
@@ -169,7 +169,7 @@ class Explorer:
 
     def _scene(self) -> Scene:
         timelines = self.timelines
-        states = ["playing" if self.playing else "paused", story.which_trials(timelines, self.pick)]
+        states = ["playing" if self.playing else "paused", captions.which_trials(timelines, self.pick)]
         states[0] += f" at {self.speed:g}x" * (self.playing and self.speed != 1)
         states[1:1] = [f"zoom {self.zoom:,}x"] * (self.zoom > 1) + ["critical path"] * self.critical
         scene = Scene(timelines, " · ".join(states), self.now_s, self.start_s, self.start_s + self.window_s)

@@ -12,7 +12,7 @@ from rich.style import Style
 from rackemu.timeline import Timeline
 from rackemu.units import show_time
 from rackemu.view.terminal import plain
-from rackemu.view.timeline import story
+from rackemu.view.timeline import captions
 from rackemu.view.timeline.lanes import Lane, Layout, lay_out
 from rackemu.view.timeline.palette import (
     FAINT,
@@ -83,9 +83,9 @@ def draw(scene: Scene, width: int, height: int, ascii_only: bool = False, side: 
     places: dict[int, Place] = {}
     for position, timeline in enumerate(shown):
         lines += [[]] * (spaced and position > 0) + [_title(scene, timeline, lanes_width)] * titled
-        notes = story.margins(timeline, layout, scene.now_s)
-        if not titled and story.has_ended(timeline, scene.now_s):
-            notes = [story.Note(*story.ending(timeline))]
+        notes = captions.margins(timeline, layout, scene.now_s)
+        if not titled and captions.has_ended(timeline, scene.now_s):
+            notes = [captions.Note(*captions.ending(timeline))]
         for lane, cells, note in zip(layout.lanes, _cells(scene, timeline, layout, axis), notes):
             chosen = len(places) == scene.cursor
             label = f"{' ▸'[chosen]}{lane.label if titled else labels[position]}"
@@ -134,8 +134,8 @@ def _cells(scene: Scene, timeline: Timeline, layout: Layout, axis: Axis) -> Iter
         on_path = path.activity != Activity.IDLE
         glyphs[on_path] = _GLYPHS[path.activity[on_path]]
         colours = np.where(on_path, _COLOURS[path.activity], FAINT)
-    if story.has_ended(timeline, scene.now_s):
-        line_at, colour = axis.column(np.float64(timeline.end_s)) + 1, story.ending(timeline)[1]
+    if captions.has_ended(timeline, scene.now_s):
+        line_at, colour = axis.column(np.float64(timeline.end_s)) + 1, captions.ending(timeline)[1]
         last_mark = np.flatnonzero(raster.activity.any(axis=0)).max(initial=-1)
         line_at = max(line_at, last_mark + 1) if timeline.end_s >= axis.start_s else -1
     else:
@@ -185,12 +185,12 @@ def _title(scene: Scene, timeline: Timeline, width: int) -> Line:
     line = [*fit([ink(name, "bold")], min(max(text.cell_len for text in names), 28), pad=True), ink("  ")]
     if len({other.trial for other in scene.timelines}) > 1:
         line.append(ink(f"trial {timeline.trial}  ", MUTED))
-    if story.has_ended(timeline, scene.now_s):
-        ending, colour = story.ending(timeline)
+    if captions.has_ended(timeline, scene.now_s):
+        ending, colour = captions.ending(timeline)
         line.append(ink(f"{ending:9}  ", f"bold {colour}"))
         room = width - Segment.get_line_length(line)
-        return [*line, ink(story.why(timeline, scene.timelines[0], scene.now_s, room))]
-    have, need = story.collected(timeline, scene.now_s).get(timeline.master, (0, 1))
+        return [*line, ink(captions.why(timeline, scene.timelines[0], scene.now_s, room))]
+    have, need = captions.collected(timeline, scene.now_s).get(timeline.master, (0, 1))
     filled = min(_BAR * have // max(need, 1), _BAR)
     return [*line, ink("▰" * filled, GOOD), ink("▱" * (_BAR - filled), FAINT)]
 

@@ -10,8 +10,8 @@ from rich.live import Live
 from rich.segment import SegmentLines
 
 from rackemu.timeline import Timeline
+from rackemu.view.timeline.captions import has_ended, which_trials
 from rackemu.view.timeline.frame import Scene, draw
-from rackemu.view.timeline.story import has_ended, which_trials
 from rackemu.view.trimmed import Trimmed
 
 PLAY_S = 6.0

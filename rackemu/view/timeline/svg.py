@@ -9,12 +9,12 @@ import numpy as np
 from rackemu.arrays import Floats
 from rackemu.timeline import Timeline
 from rackemu.view.terminal import plain
-from rackemu.view.timeline import story
+from rackemu.view.timeline import captions
 from rackemu.view.timeline.lanes import Layout, lay_out, racks_label
 from rackemu.view.timeline.palette import LOOKS, MUTED, UPLINK, Activity, legend
 from rackemu.view.timeline.raster import Axis, rasterise
 
-OPENING = '<svg xmlns="http://www.w3.org/2000/svg" class="rackemu"'
+_OPENING = '<svg xmlns="http://www.w3.org/2000/svg" class="rackemu"'
 _WIDTH, _PAD, _LEFT, _COLUMN, _COLUMNS = 920, 22, 100, 2, 364
 _MOST_LANES, _NODES_HEIGHT, _OWN_HEIGHT = 56, 126, 12
 _PAPER, _RULE, _INK = "#14161a", "#272b33", "#e6e6e6"
@@ -37,7 +37,7 @@ def timeline_svg(timelines: Sequence[Timeline], heading: str) -> str:
             f'<g transform="translate(0 {96 + position * panel_height:g})">',
             _title(timeline, timelines),
             *_labels(layout, tops, heights),
-            *_margin(story.margins(timeline, layout, np.inf), tops, heights),
+            *_margin(captions.margins(timeline, layout, np.inf), tops, heights),
             *_lanes(timeline, layout, axis, tops, heights),
             "</g>",
         ]
@@ -52,7 +52,7 @@ def timeline_svg(timelines: Sequence[Timeline], heading: str) -> str:
     root = f'viewBox="0 0 {_WIDTH} {height:g}" width="{_WIDTH}" role="img" font-family="{_FONTS}"'
     return "\n".join(
         [
-            f"{OPENING} {root}><title>{markup(heading)}</title>",
+            f"{_OPENING} {root}><title>{markup(heading)}</title>",
             f'<rect width="{_WIDTH}" height="{height:g}" rx="10" fill="{_PAPER}"/>',
             *parts,
             "</svg>\n",
@@ -84,9 +84,9 @@ def _ruler(axis: Axis, bottom: float) -> Iterator[str]:
 
 
 def _title(timeline: Timeline, timelines: Sequence[Timeline]) -> str:
-    name, (ending, colour) = timeline.scheme[:40], story.ending(timeline)
+    name, (ending, colour) = timeline.scheme[:40], captions.ending(timeline)
     trial = f"trial {timeline.trial} · " * (len({other.trial for other in timelines}) > 1)
-    why = story.why(timeline, timelines[0], np.inf, _TITLE_CHARACTERS - len(name + trial))
+    why = captions.why(timeline, timelines[0], np.inf, _TITLE_CHARACTERS - len(name + trial))
     return (
         f'<text x="{_PAD}" y="-10" font-size="14" font-weight="600" fill="{_INK}">{markup(name)}'
         f'<tspan dx="12" fill="{colour}">{ending}</tspan><tspan dx="12" font-size="12.5" font-weight="400">'
@@ -110,7 +110,7 @@ def _labels(layout: Layout, tops: list[float], heights: list[float]) -> Iterator
             yield _text(_LEFT - 8, label_y, label, anchor="end")
 
 
-def _margin(notes: list[story.Note], tops: list[float], heights: list[float]) -> Iterator[str]:
+def _margin(notes: list[captions.Note], tops: list[float], heights: list[float]) -> Iterator[str]:
     """As many as can be read, so the worst stragglers are placed first."""
     taken: list[float] = []
     for note, top, height in sorted(zip(notes, tops, heights), key=lambda entry: -entry[0].weight):
@@ -139,7 +139,7 @@ def _lanes(
     order = sorted(Activity, key=lambda kind: kind == Activity.ENCODE)
     yield from (_path(kind, outlines[kind]) for kind in order if outlines[kind])
     x = _LEFT + (axis.column(np.float64(timeline.end_s)) + 3) * _COLUMN + 0.5
-    yield f'<path d="M{x} 0V{tops[-1] + heights[-1]:g}" stroke="{story.ending(timeline)[1]}"/>'
+    yield f'<path d="M{x} 0V{tops[-1] + heights[-1]:g}" stroke="{captions.ending(timeline)[1]}"/>'
 
 
 def _area(levels: Floats, floor: float, height: float) -> str:

@@ -1,0 +1,83 @@
+"""The real values of a Plan's blocks: computed when a decode first needs them, then kept for all trials."""
+
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
+
+from rackemu.arrays import Floats
+from rackemu.codes.blocks import cut
+from rackemu.codes.check import Check
+from rackemu.emulator.operands import Operands
+from rackemu.emulator.stopwatch import one_blas_thread
+from rackemu.plan import Goal, Plan, Step
+
+
+class Arithmetic:
+    def __init__(self, plan: Plan, operands: Operands) -> None:
+        self._plan, self._operands = plan, operands
+        self._values = {plan.a: operands.a, plan.b: operands.b}
+        self._stacks: dict[Hashable, Floats] = {}
+        self._checks: dict[int, Check] = {}
+        self._is_whole = False
+
+    def value(self, block: int, decoded: Mapping[int, Floats]) -> Floats:
+        """`decoded` holds the blocks that this trial's collectors have made."""
+        if block in decoded:
+            return decoded[block]
+        if block not in self._values:
+            step, place = self._plan.step_of(block)
+            if not step.together:
+                self._values[block] = self.call(block, decoded)()
+            else:
+                if (key := _stack_key(step)) not in self._stacks:
+                    self._stacks[key] = self.call(block, decoded)()
+                self._values[block] = self._stacks[key][place]
+        return self._values[block]
+
+    def compute_all(self) -> None:
+        """Every block that the Plan makes from the operands alone."""
+        if not self._is_whole:
+            with one_blas_thread():
+                for step, first in zip(self._plan.steps, self._plan.first_blocks):
+                    for block, inputs in enumerate(step.inputs.tolist() if step.call else (), first):
+                        if all(source in self._values for source in inputs):
+                            self.value(block, {})
+            self._is_whole = True
+
+    def call(self, block: int, decoded: Mapping[int, Floats]) -> Callable[[], Floats]:
+        """The numpy call that makes a block, with its inputs ready."""
+        step, place = self._plan.step_of(block)
+        assert step.call, "only a collector makes this block"
+        sources = step.inputs[place].tolist()
+        if not step.parts:
+            return partial(step.call, *(self.value(source, decoded) for source in sources))
+        if (key := (step.parts, *sources)) not in self._stacks:  # cutting and padding are free, so not timed
+            self._stacks[key] = cut(self.value(sources[0], decoded), step.parts)
+        return partial(step.call, self._stacks[key])
+
+    def check(self, goal: Goal, decoded: Mapping[int, Floats]) -> Check:
+        if goal.block not in self._checks:
+            self._checks[goal.block] = Check(*(self.value(block, decoded) for block in goal.operands))
+        return self._checks[goal.block]
+
+    def error(self, answer: Floats) -> float:
+        return self.check(self._plan.answer, {}).true_error(answer, self._operands.product)
+
+
+def kept_bytes(plan: Plan) -> float:
+    """The most that a Plan's values take at full size, besides the operands."""
+    sizes = {
+        _stack_key(step) if step.together else index: len(step.nodes) * step.size_bytes
+        for index, step in enumerate(plan.steps[2:])
+        if not _is_view(plan, step)
+    }
+    return sum(sizes.values()) + plan.code_bytes + plan.scratch_bytes
+
+
+def _is_view(plan: Plan, step: Step) -> bool:
+    """A cut that needs no padding copies nothing."""
+    is_cut = step.together and not step.cost.flops
+    return is_cut and len(step.nodes) * step.shape[0] == plan.step_of(step.inputs[0, 0])[0].shape[0]
+
+
+def _stack_key(step: Step) -> Hashable:
+    return step.call, step.parts, *step.inputs[0].tolist()

@@ -1,0 +1,53 @@
+"""Figures described as plain data. `rackemu.view` draws them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    """An empty label stays out of the legend."""
+    x: ArrayLike
+    """Numbers, or with `Plot.x_ticks` positions among them."""
+    y: ArrayLike
+    """NaN and None leave a gap."""
+    style: Literal["line", "dashed", "dotted", "steps", "points", "joined"] = "line"
+    interval: tuple[ArrayLike, ArrayLike] | None = None
+    """The low and high ends of error bars."""
+    colour: int | None = None
+    """Series with the same number share a colour. By default it is the series' position."""
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    x_label: str
+    y_label: str
+    series: Sequence[Series]
+    log_x: bool = False
+    log_y: bool = False
+    x_ticks: Sequence[str] = ()
+    """Names for x = 0, 1, 2, ..., where x is not a number."""
+    y_range: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    title: str
+    x_label: str
+    y_label: str
+    x_ticks: Sequence[str]
+    y_ticks: Sequence[str]
+    values: ArrayLike
+    """One row for each of `y_ticks`, from the bottom up. NaN leaves a cell blank."""
+    value_label: str = ""
+    categories: Sequence[str] = ()
+    """If given, the values are positions in this list, and a legend replaces the colour bar."""
+    cell_text: Sequence[Sequence[str]] = ()
+
+
+Panel = Plot | HeatMap

@@ -1,0 +1,1 @@
+"""From a trace to a comparison of schemes, and recording a trace."""

@@ -1,0 +1,1 @@
+"""Trials, their statistics, results and saved runs."""

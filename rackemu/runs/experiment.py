@@ -1,0 +1,197 @@
+"""A scenario made ready to run: any trial of any scheme, by number."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from rackemu import limits
+from rackemu.arrays import Ints
+from rackemu.cluster.keys import MEASURED
+from rackemu.codes.decoder import product_cost
+from rackemu.emulator.arithmetic import Arithmetic
+from rackemu.emulator.operands import Operands, full_operands, stand_ins
+from rackemu.emulator.program import Program
+from rackemu.emulator.stopwatch import Stopwatch
+from rackemu.emulator.trial import Trial
+from rackemu.errors import InputError
+from rackemu.network.multicast import strategy_of
+from rackemu.plan import Plan
+from rackemu.runs import statistics
+from rackemu.runs.memory import engine_bytes, needed_bytes, refuse_if_too_big
+from rackemu.scenario import Scenario
+from rackemu.scenario.precision import Precision
+from rackemu.schemes import Scheme
+from rackemu.schemes.registry import failure_in
+from rackemu.stragglers.conditions import ConditionSampler
+from rackemu.timeline import Phase, Timeline
+
+DEFAULT_TRIALS = 100
+PILOT_TRIALS = 3
+"""Trials that meet the decodes to be measured, before the timings are shared."""
+_TRIALS_BEFORE_STOPPING = 50
+"""Fewer may have met no straggler yet, and would look precise."""
+_UPLINK_SAMPLES = 200
+_BUILT = ("plans", "programs", "_full_operands")
+
+
+class Experiment:
+    def __init__(self, scenario: Scenario, stopwatch: Stopwatch | None = None) -> None:
+        if not scenario.scheme:
+            raise InputError(
+                'there is no [[scheme]] to run; add one, such as kind = "uncoded", or try rackemu tune'
+            )
+        self.scenario, self.stopwatch = scenario, stopwatch or Stopwatch()
+        tables = {id(table): table for table in map(scenario.stragglers_of, scenario.scheme)}
+        samplers = {
+            key: ConditionSampler(table, scenario.fault, scenario.racks, scenario.seed)
+            for key, table in tables.items()
+        }
+        self.samplers = [samplers[id(scenario.stragglers_of(scheme))] for scheme in scenario.scheme]
+        self.rounds = min((sampler.rounds for sampler in self.samplers if sampler.rounds), default=None)
+        self.burst = max(sampler.burst for sampler in self.samplers)
+        trials = scenario.trials
+        self.precision = Precision.parse(trials) if isinstance(trials, str) else None
+        if isinstance(trials, str):
+            trials = min(_TRIALS_BEFORE_STOPPING * self.burst, self.rounds or limits.PRECISION_TRIALS)
+        self.trials = trials or max(sampler.rounds or DEFAULT_TRIALS for sampler in self.samplers)
+        """With a precision, the fewest."""
+        self.arithmetic: str = scenario.job.arithmetic
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What another process needs, with no file to read there. It builds the rest itself."""
+        state = {key: value for key, value in vars(self).items() if key not in _BUILT}
+        job = self.scenario.job
+        if self.arithmetic == "full" and (isinstance(job.a, Path) or isinstance(job.b, Path)):
+            state["_full_operands"] = Operands(self._full_operands.a, self._full_operands.b)
+        return state
+
+    def with_schemes(self, schemes: Sequence[Scheme], arithmetic: str | None = None) -> "Experiment":
+        """Other resolved schemes under the first one's stragglers, with the same timings.
+
+        A lighter `arithmetic` keeps the times of the job's own, so measured ones must be frozen first.
+        """
+        other = object.__new__(Experiment)
+        vars(other).update((key, value) for key, value in vars(self).items() if key not in _BUILT)
+        other.scenario = self.scenario.model_copy(update={"scheme": tuple(schemes)})
+        other.samplers, other.arithmetic = self.samplers[:1] * len(schemes), arithmetic or self.arithmetic
+        return other
+
+    def only(self, schemes: Sequence[int]) -> "Experiment":
+        """Some of the schemes, by position."""
+        part = self.with_schemes([self.scenario.scheme[index] for index in schemes])
+        part.samplers = [self.samplers[index] for index in schemes]
+        part.programs = [self.programs[index] for index in schemes]
+        part.plans = [program.plan for program in part.programs]
+        return part
+
+    @property
+    def is_measured(self) -> bool:
+        return MEASURED in self.scenario.racks.speeds
+
+    def take_timings(self, numbers: Iterable[int] = range(PILOT_TRIALS)) -> None:
+        """Measures what these trials need and then freezes the stopwatch, so that all processes agree."""
+        if self.is_measured and not self.stopwatch.frozen:
+            if self.arithmetic == "full":
+                for number, scheme in product(numbers, range(len(self.programs))):
+                    self.finished(scheme, number)
+                self.one_node_s()
+            self.stopwatch.freeze()
+
+    def compute_products(self) -> None:
+        """All that full arithmetic keeps, ahead of the trials that would compute it as they need it."""
+        for program in self.programs if self.arithmetic == "full" else ():
+            assert program.arithmetic
+            program.arithmetic.compute_all()
+
+    def one_node_s(self) -> float:
+        """The whole job on the fastest worker, with no network."""
+        program, job, cluster = self.programs[0], self.scenario.job, self.scenario.racks
+        cost = product_cost(job.rows, job.depth, job.columns)
+        fastest = cluster.speeds[: cluster.workers].argmax(0, keepdims=True)
+        prepare = partial(program.prepare, program.plan.answer.block)
+        return float(program.seconds(cost, Phase.COMPUTE, fastest, prepare)[0])
+
+    def batches(self, trials: int, *schemes: int) -> Ints:
+        """Labels the first trials so that those with different labels are independent, for these schemes."""
+        samplers = [self.samplers[scheme] for scheme in schemes]
+        rounds = min((sampler.rounds for sampler in samplers if sampler.rounds), default=None)
+        return statistics.batches(trials, rounds, max(sampler.burst for sampler in samplers))
+
+    @cached_property
+    def plans(self) -> list[Plan]:
+        return list(map(self._plan, self.scenario.scheme))
+
+    @property
+    def memory_bytes(self) -> float:
+        """Roughly what a process needs to run this."""
+        return needed_bytes(self.plans, self.arithmetic) + engine_bytes(self.plans)
+
+    @cached_property
+    def programs(self) -> list[Program]:
+        scenario, plans = self.scenario, self.plans
+        refuse_if_too_big(plans, self.arithmetic)
+        programs = []
+        for scheme, plan in zip(scenario.scheme, plans):
+            multicast = strategy_of(scheme.multicast or scenario.cluster.multicast)
+            operands = self._operands(plan)
+            with _blaming(scheme):
+                programs.append(
+                    Program(plan, multicast, Arithmetic(plan, operands) if operands else None, self.stopwatch)
+                )
+        return programs
+
+    def trial(self, scheme: int, number: int, record: bool = False) -> Trial:
+        """Not yet started. The same numbers give the same trial, recorded or not."""
+        program, conditions = self.programs[scheme], self.samplers[scheme].conditions(number)
+        with _blaming(self.scenario.scheme[scheme]):
+            return Trial(program, conditions, self.scenario.scheme[scheme].name, number, record)
+
+    def finished(self, scheme: int, number: int) -> Trial:
+        trial = self.trial(scheme, number)
+        with _blaming(self.scenario.scheme[scheme]):
+            trial.run()
+        return trial
+
+    def timeline(self, scheme: int, number: int, total_s: float | None = None) -> Timeline:
+        """Runs a trial again with a recorder. Its length, which spaces the samples, is found if not given."""
+        if total_s is None:
+            pilot = self.trial(scheme, number, record=True)
+            pilot.run()
+            total_s = pilot.timeline().end_s
+        trial = self.trial(scheme, number, record=True)
+        for sample in range(1, _UPLINK_SAMPLES):
+            trial.advance(total_s * sample / _UPLINK_SAMPLES)
+        trial.run()
+        return trial.timeline()
+
+    def _plan(self, scheme: Scheme) -> Plan:
+        plan = Plan(self.scenario.job, self.scenario.racks)
+        with _blaming(scheme):
+            scheme.build(plan)
+            if not plan.posts or plan.answer.operands != (plan.a, plan.b):
+                raise InputError("its plan must end with a collector of the answer, such as plan.gather")
+        return plan
+
+    def _operands(self, plan: Plan) -> Operands | None:
+        if self.arithmetic == "none":
+            return None
+        return self._full_operands if self.arithmetic == "full" else stand_ins(plan, self.scenario.seed)
+
+    @cached_property
+    def _full_operands(self) -> Operands:
+        return full_operands(self.scenario.job, self.scenario.seed)
+
+
+@contextmanager
+def _blaming(scheme: Scheme) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f'scheme "{scheme.name}": {error}') from None
+    except Exception as error:
+        if scheme.file:
+            raise failure_in(scheme.file, error) from error
+        raise

@@ -1,0 +1,62 @@
+"""Refusing a job that cannot fit, before anything is allocated."""
+
+from collections.abc import Sequence
+
+from rackemu.codes.decoder import ENTRY_BYTES
+from rackemu.emulator.arithmetic import kept_bytes
+from rackemu.errors import InputError
+from rackemu.machine import available_bytes
+from rackemu.plan import Plan
+from rackemu.timeline import Phase
+from rackemu.units import show_bytes
+
+_STAND_IN_BLOCK_BYTES = 1000
+_ALWAYS_FITS = 50e6
+_BYTES_PER_READ, _FEWEST_BYTES_PER_READ = 3000, 550
+_FEWEST_BYTES_PER_TASK = 2000
+
+
+def needed_bytes(plans: Sequence[Plan], arithmetic: str) -> float:
+    """An upper estimate of the memory that the arithmetic takes."""
+    job = plans[0].job
+    if arithmetic == "none":
+        return 0.0
+    if arithmetic == "scaled":
+        return sum(plan.code_bytes + _STAND_IN_BLOCK_BYTES * plan.first_blocks[-1] for plan in plans)
+    operands = ENTRY_BYTES * (job.rows + job.columns) * job.depth
+    # A decode holds its stacked results, what it solves for, the answer, and numpy's product to compare with.
+    decoding = max(
+        5 * len(plan.answer.results) * plan.step_of(plan.answer.results[0])[0].size_bytes for plan in plans
+    )
+    return 2.0 * operands + sum(map(kept_bytes, plans)) + decoding
+
+
+def reads(plan: Plan) -> int:
+    """The blocks that its operations and collectors read. A trial's time and memory grow with this."""
+    return sum(step.inputs.size for step in plan.steps) + sum(len(post.nodes) for post in plan.posts)
+
+
+def engine_bytes(plans: Sequence[Plan]) -> float:
+    """A rough estimate of what one trial takes, apart from arithmetic."""
+    return _BYTES_PER_READ * max(map(reads, plans))
+
+
+def refuse_if_too_big(plans: Sequence[Plan], arithmetic: str) -> None:
+    tasks = max(sum(len(step.nodes) for step in plan.steps if step.phase is Phase.COMPUTE) for plan in plans)
+    least = max(_FEWEST_BYTES_PER_READ * max(map(reads, plans)), _FEWEST_BYTES_PER_TASK * tasks)
+    if least > _ALWAYS_FITS and least > (available := available_bytes()):
+        raise InputError(
+            f"a trial on {plans[0].cluster.workers:,} workers needs {show_bytes(least)} of memory or more, "
+            f"and {show_bytes(available)} is free"
+        )
+    needed = needed_bytes(plans, arithmetic)
+    if needed > _ALWAYS_FITS and needed > (available := available_bytes()):
+        remedy = (
+            '"scaled" to time this size and compute on small stand-ins'
+            if arithmetic == "full" and needed_bytes(plans, "scaled") < available
+            else '"none"'
+        )
+        raise InputError(
+            f"{arithmetic} arithmetic needs about {show_bytes(needed)} of memory, "
+            f"and {show_bytes(available)} is free; set job.arithmetic = {remedy}"
+        )

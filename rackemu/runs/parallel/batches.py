@@ -1,0 +1,85 @@
+"""Handing an experiment's trials to a pool, and tallying them in order."""
+
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+
+from rackemu.arrays import Floats
+from rackemu.emulator.outcome import Outcome
+from rackemu.runs.experiment import PILOT_TRIALS, Experiment
+from rackemu.runs.parallel.interrupts import uninterrupted
+from rackemu.runs.parallel.pool import Call, Progress, SharedInput, WorkerPool
+from rackemu.runs.precision import trials_wanted
+from rackemu.runs.tally import Tally
+
+_BATCH_S = 0.2
+"""Long beside the cost of sending a batch, and short beside a run."""
+
+
+class Batches:
+    """Every scheme's tally holds the same trials at all times, so that Ctrl-C leaves a fair comparison."""
+
+    def __init__(self, experiment: Experiment, pool: WorkerPool, progress: Progress | None = None) -> None:
+        self._experiment, self._pool, self._progress = experiment, pool, progress
+        self._shared = SharedInput(experiment, experiment.memory_bytes)
+        self._names = [scheme.name for scheme in experiment.scenario.scheme]
+        self._trial_s = [0.0] * len(self._names)
+        self.tallies = [Tally() for _ in self._names]
+        self.answers: dict[str, Floats] = {}
+
+    def run(self) -> None:
+        """The experiment's count of trials, or as many as its precision takes."""
+        wanted = self._experiment.trials
+        while len(self.tallies[0]) < wanted:
+            self.run_to(wanted)
+            wanted = trials_wanted(self._experiment, self.tallies)
+
+    def run_to(self, trials: int) -> None:
+        spans: deque[range] = deque()
+        arrived: dict[int, dict[int, tuple[list[Outcome], Floats | None]]] = {}
+        for (scheme, span), batch, seconds in self._pool.completed(self._calls(trials, spans)):
+            self._trial_s[scheme] = seconds / len(span)
+            if span.start == 0 and self._experiment.arithmetic == "full":
+                # Later trials reuse this one's products, which each new process would compute again.
+                self._pool.alone_s += 2 * seconds
+            arrived.setdefault(span.start, {})[scheme] = batch
+            while spans and len(arrived.get(spans[0].start, ())) == len(self._names):
+                with uninterrupted():
+                    for index, (outcomes, answer) in arrived.pop(spans.popleft().start).items():
+                        self._add(index, outcomes, answer)
+                if self._progress:
+                    self._progress(len(self.tallies[0]), trials)
+
+    def _add(self, scheme: int, outcomes: list[Outcome], answer: Floats | None) -> None:
+        for outcome in outcomes:
+            self.tallies[scheme].add(outcome)
+        if answer is not None:
+            self.answers.setdefault(self._names[scheme], answer)
+
+    def _calls(self, trials: int, spans: deque[range]) -> Iterator[Call]:
+        experiment, pool, start = self._experiment, self._pool, len(self.tallies[0])
+        while start < trials:
+            size, left = 1, trials - start
+            if pool.takes(self._shared.memory_bytes):
+                size = int(min(_BATCH_S / (max(self._trial_s) or _BATCH_S), left / (2 * pool.slots))) or 1
+            spans.append(span := range(start, start + size))
+            for scheme, name in enumerate(self._names):
+                if is_shared := pool.takes(self._shared.memory_bytes):
+                    experiment.take_timings(range(start, min(PILOT_TRIALS, trials)))
+                batch = partial(_run_batch, scheme, span, name not in self.answers, is_shared)
+                yield Call((scheme, span), self._shared, batch)
+            start += size
+
+
+def _run_batch(
+    scheme: int, numbers: range, wants_answer: bool, is_shared: bool, experiment: Experiment
+) -> tuple[list[Outcome], Floats | None]:
+    if is_shared:  # loky takes memory that grows after a process's first call for a leak
+        experiment.compute_products()
+    job, outcomes, answer = experiment.scenario.job, [], None
+    for number in numbers:
+        trial = experiment.finished(scheme, number)
+        outcomes.append(trial.run())
+        if wants_answer and answer is None and experiment.arithmetic == "full" and trial.answer is not None:
+            answer = trial.answer[:, 0] if len(job.shapes[1]) == 1 else trial.answer
+    return outcomes, answer

@@ -1,0 +1,58 @@
+"""Running until the figures are as precise as was asked."""
+
+import math
+from collections.abc import Sequence
+
+from rackemu import limits
+from rackemu.runs import statistics
+from rackemu.runs.experiment import Experiment
+from rackemu.runs.tally import Tally
+from rackemu.scenario.precision import Precision
+
+_LEAST_GROWTH, _MOST_GROWTH = 1.1, 2.0
+
+
+def trials_wanted(experiment: Experiment, tallies: Sequence[Tally]) -> int:
+    """The count at which to look again; the present one, to stop. It depends on the samples alone."""
+    trials = len(tallies[0])
+    if (
+        not experiment.precision
+        or (excess := _reached(experiment, tallies) / experiment.precision.share) <= 1
+    ):
+        return trials
+    return min(math.ceil(trials * min(max(excess**2, _LEAST_GROWTH), _MOST_GROWTH)), _most(experiment))
+
+
+def precision_notes(experiment: Experiment, tallies: Sequence[Tally]) -> list[str]:
+    if not (asked := experiment.precision):
+        return []
+    trials, reached = len(tallies[0]), _reached(experiment, tallies)
+    if reached <= asked.share:
+        return [f'The precision "{asked}" was reached, at 95% confidence, in {trials:,} trials.']
+    why = ""
+    if trials >= _most(experiment):
+        why = f": the trace has only {trials:,} rounds" if trials == experiment.rounds else ", the limit"
+    now = f" The widest interval is ±{reached:.2%}." if reached < math.inf else ""
+    return [f'The precision "{asked}" was not reached in {trials:,} trials{why}.{now}']
+
+
+def _most(experiment: Experiment) -> int:
+    return min(experiment.rounds or limits.PRECISION_TRIALS, limits.PRECISION_TRIALS)
+
+
+def _reached(experiment: Experiment, tallies: Sequence[Tally]) -> float:
+    assert experiment.precision
+    return max(_share(experiment, experiment.precision, tally) for tally in tallies)
+
+
+def _share(experiment: Experiment, precision: Precision, tally: Tally) -> float:
+    """How far the interval reaches, over the figure. A figure that does not exist needs no more trials."""
+    samples_s, batch = tally.samples_s, experiment.batches(len(tally), *range(len(experiment.samplers)))
+    value = statistics.statistic(samples_s, precision.statistic)
+    if not value:
+        return 0.0
+    if precision.statistic == "mean":
+        interval = statistics.mean_interval(samples_s, batch)
+    else:
+        interval = statistics.percentile_interval(samples_s, 0.99, int(batch.max()) + 1)
+    return max(interval[1] - value, value - interval[0]) / value if interval else math.inf

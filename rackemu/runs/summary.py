@@ -1,0 +1,116 @@
+"""From an experiment's tallies to its result."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from rackemu.arrays import Floats
+from rackemu.plan import Plan
+from rackemu.runs import statistics
+from rackemu.runs.experiment import Experiment
+from rackemu.runs.gamma import gammas_of
+from rackemu.runs.precision import precision_notes
+from rackemu.runs.result import Result, SchemeResult, Speedup, Total
+from rackemu.runs.tally import Tally
+from rackemu.runs.verdict import bound_by, verdict
+from rackemu.timeline import PHASES
+
+
+def summarise(
+    experiment: Experiment, tallies: Sequence[Tally], answers: dict[str, Floats], interrupted: bool = False
+) -> Result:
+    """Every tally holds the same trials, numbered from 0."""
+    schemes = [scheme_result(experiment, index, tally, tallies[0]) for index, tally in enumerate(tallies)]
+    trials = len(tallies[0])
+    notes = list(dict.fromkeys(note for sampler in experiment.samplers for note in sampler.notes))
+    if experiment.rounds and trials > experiment.rounds:
+        notes.append(f"The {experiment.rounds} replayed rounds repeat; intervals count each round once.")
+    if experiment.scenario.job.arithmetic == "none":
+        notes.append("Timing only: no answer was computed or checked.")
+    notes += precision_notes(experiment, tallies)
+    if interrupted:
+        notes.append(f"Interrupted: these are the {trials} trials that every scheme finished.")
+    tables = experiment.scenario.tables() | {"trials": trials}
+    one_node_s = experiment.one_node_s()
+    return Result(
+        tables,
+        schemes,
+        verdict(schemes, partial(experiment.batches, trials)),
+        one_node_s,
+        notes,
+        _measured(experiment),
+        interrupted,
+        answers,
+    )
+
+
+def scheme_result(experiment: Experiment, index: int, tally: Tally, baseline: Tally) -> SchemeResult:
+    scheme, program = experiment.scenario.scheme[index], experiment.programs[index]
+    samples_s = tally.samples_s
+    speedup = statistics.speedup(baseline.samples_s, samples_s, experiment.batches(len(tally), 0, index))
+    phases_s = {phase: tally.mean(phase) for phase in PHASES}
+    workers, redundancy = int((program.task_of >= 0).sum()), redundancy_of(program.plan)
+    notes = [*program.plan.notes, *bound_by(phases_s)]
+    if own := [key for key in ("multicast", "stragglers") if getattr(scheme, key) is not None]:
+        notes.append(f"its own {' and '.join(own)} setting applies")
+    if not program.arithmetic and is_flattered_by_timing(program.plan):
+        notes.append(
+            "timing only flatters it: with two or more parities a line, the first decodable set can be too "
+            'inaccurate to accept; arithmetic = "scaled" counts the wait for more'
+        )
+    return SchemeResult(
+        name=scheme.name,
+        kind=scheme.kind,
+        workers=workers,
+        redundancy=redundancy,
+        trials=len(tally),
+        completed=tally.completed,
+        total_s=Total(
+            statistics.statistic(samples_s, "mean"),
+            statistics.mean_interval(samples_s, experiment.batches(len(tally), index)),
+            *(statistics.percentile(samples_s, share) for share in (0.5, 0.99, 1.0)),
+        ),
+        speedup=speedup and Speedup(*speedup),
+        phases_s=phases_s,
+        results_needed=tally.mean("results_needed"),
+        first_decodable_s=tally.mean("first_decodable_s"),
+        cross_rack_bytes=tally.mean("cross_rack_bytes") or 0.0,
+        wasted_work=tally.mean("wasted_share") or 0.0,
+        busiest_link=tally.busiest_link(),
+        multicast=gammas_of(program),
+        max_error=tally.max_error,
+        failures=dict(tally.failures.most_common(5)),
+        notes=notes,
+        samples_s=[None if math.isnan(total_s) else total_s for total_s in samples_s.tolist()],
+    )
+
+
+def redundancy_of(plan: Plan) -> float:
+    """N/K. A task under two collectors is 1 / (k1 k2) of the job."""
+    posts = {post.goal.block: post.goal for post in plan.posts}
+
+    def redundancy(block: int) -> float:
+        goal = posts[block]
+        parts = [result for result in goal.results.tolist() if result in posts] if len(posts) > 1 else []
+        return (len(goal.results) - len(parts) + sum(map(redundancy, parts))) / math.prod(goal.split)
+
+    return redundancy(plan.answer.block)
+
+
+def is_flattered_by_timing(plan: Plan) -> bool:
+    """Whether its first decodable set of results can fail the check."""
+    return bool(plan.grid and max(plan.grid.parities) > 1 and sum(r > 0 for r in plan.grid.parities) > 1)
+
+
+def _measured(experiment: Experiment) -> dict[str, Any]:
+    if not experiment.is_measured:
+        return {}
+    stopwatch = experiment.stopwatch
+    calls = [
+        {"call": label, "flops": flops, "seconds": seconds}
+        for label, timed in stopwatch.timings.items()
+        for flops, seconds in timed.items()
+    ]
+    rates = dict(zip(("flops_per_s", "bytes_per_s"), stopwatch.rates or ()))
+    return {"calls": calls, **rates}

@@ -1,0 +1,89 @@
+"""A run's outcome in words."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from rackemu.arrays import Ints
+from rackemu.runs import statistics
+from rackemu.runs.result import SchemeResult
+from rackemu.units import show_time
+
+_SLIVER = 0.2
+_TOO_CLOSE, _TIED = "These trials cannot tell it from", "no other scheme is faster"
+
+
+def verdict(schemes: Sequence[SchemeResult], batches: Callable[[int, int], Ints]) -> str:
+    """`batches` labels the independent trials of two schemes, given by position."""
+    order = sorted(range(len(schemes)), key=lambda index: schemes[index].rank)
+    best = schemes[order[0]]
+    if best.total_s.mean is None:
+        return "No trial completed."
+    mean = show_time(best.total_s.mean)
+    if best.completed < best.trials:
+        mean += f" in the {best.completed} of {best.trials} trials that it completed"
+    if len(schemes) == 1:
+        return f"{best.name} takes {mean}."
+
+    def is_close(index: int) -> bool:
+        slower_s, faster_s = (np.array(schemes[one].samples_s, float) for one in (index, order[0]))
+        _, interval = statistics.speedup(slower_s, faster_s, batches(index, order[0])) or (None, None)
+        is_tied = schemes[index].rank == best.rank
+        return is_tied or (schemes[index].completed == best.completed and bool(interval and interval[0] <= 1))
+
+    close = [schemes[index].name for index in order[1:] if is_close(index)]
+    doubt = f" {_TOO_CLOSE} {_listed(close)}." if close else ""
+    rival = schemes[0] if order[0] else schemes[order[1]]
+    if rival.completed < best.completed or rival.total_s.mean is None:
+        done = f"{rival.completed} of {rival.trials} trials"
+        return f"{best.name} is best, at {mean}; {rival.name} completed {done}.{doubt}"
+    if rival.rank == best.rank:
+        return f"{best.name} takes {mean}, and {_TIED}."
+    ratio = rival.total_s.mean / best.total_s.mean if best.total_s.mean else None
+    margin = f"{times(ratio)} as fast as" if ratio else "ahead of"
+    alone = " in this one trial" if best.trials == 1 else ""
+    return f"{best.name} is fastest{alone}, at {mean}: {margin} {rival.name}. {reason(best, rival)}{doubt}"
+
+
+def is_in_doubt(text: str) -> bool:
+    """Whether this verdict finds another scheme as good as the best."""
+    return _TOO_CLOSE in text or _TIED in text
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:,.0f}x" if ratio >= 100 else f"{ratio:.3f}x" if 1 < ratio < 1.01 else f"{ratio:.3g}x"
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def reason(winner: SchemeResult, loser: SchemeResult) -> str:
+    """The parts of the critical path that differ most."""
+    saved_s = {
+        part: seconds - _parts_s(winner.phases_s)[part] for part, seconds in _parts_s(loser.phases_s).items()
+    }
+    most, least = max(saved_s, key=saved_s.__getitem__), min(saved_s, key=saved_s.__getitem__)
+    price = (
+        f", and {show_time(-saved_s[least])} more {least}" if saved_s[least] < -0.02 * saved_s[most] else ""
+    )
+    return f"It spends {show_time(saved_s[most])} less {most}{price}."
+
+
+def bound_by(phases_s: Mapping[str, float | None]) -> list[str]:
+    """A note, where compute is a sliver of the total."""
+    tasks_s, network_s, coding_s = _parts_s(phases_s).values()
+    total_s = tasks_s + network_s + coding_s
+    if tasks_s >= _SLIVER * total_s:
+        return []
+    culprit = "the network" if network_s >= coding_s else "coding"
+    return [f"the job is bound by {culprit}: compute is under {_SLIVER:.0%} of the total"]
+
+
+def _parts_s(phases_s: Mapping[str, float | None]) -> dict[str, float]:
+    parts = {
+        "waiting for tasks": ["compute"],
+        "on the network": ["distribute", "collect"],
+        "encoding and decoding": ["encode", "decode"],
+    }
+    return {part: sum(phases_s[phase] or 0.0 for phase in phases) for part, phases in parts.items()}

@@ -1,1 +1,0 @@
-"""Trials, statistics, sweeps, tuning and saved runs."""

@@ -1,1 +1,0 @@
-"""What the papers' formulas say of a scenario, and which of their assumptions it breaks."""

@@ -1,0 +1,49 @@
+"""How many trials tuning may run. It is counted in trials, never in seconds, so every host picks alike."""
+
+from dataclasses import dataclass
+
+from rackemu import limits
+from rackemu.errors import InputError
+from rackemu.runs.experiment import Experiment
+
+FEWEST_FINAL_TRIALS = 10
+_SMALL_CLUSTER, _SMALL_CLUSTER_TRIALS, _FEWEST_TRIALS = 12, 13_000, 200
+_FALL = 0.53
+"""The trials fall as this power of the workers: a large cluster's cost more, and vary less."""
+_FINAL_SHARE = 0.22
+_CHEAP_BELOW_WORKERS, _MOST_EXTENSION = 200, 6
+
+
+@dataclass(frozen=True)
+class Budget:
+    search: float
+    final: float
+    """For all the finalists together."""
+    extension: float
+    """A close final may run this many times longer."""
+    distinct: int | None
+    """After this many, trials only repeat."""
+
+    @classmethod
+    def of(cls, experiment: Experiment, objective: str, effort: float) -> "Budget":
+        if not 0 < effort <= limits.TUNING_EFFORT:
+            raise InputError(f"effort = {effort:g}: must be above 0 and at most {limits.TUNING_EFFORT:,}")
+        scenario, workers = experiment.scenario, experiment.scenario.racks.workers
+        trials = _SMALL_CLUSTER_TRIALS * (_SMALL_CLUSTER / max(workers, _SMALL_CLUSTER)) ** _FALL
+        trials = effort * max(trials, _FEWEST_TRIALS)
+        extension = min(max(_CHEAP_BELOW_WORKERS / workers, 1), _MOST_EXTENSION)
+        if objective == "p99" and extension > 2:  # a tail takes more trials to see
+            trials, extension = trials * extension / 2, 2
+        sources = [s for *_, s in scenario.stragglers.sources() if getattr(s, "dist", None) != "constant"]
+        distinct = None
+        if len(sources) < 2 and all(fault.probability in (0, 1) for fault in scenario.fault):
+            distinct = experiment.rounds if sources else 1
+        return cls((1 - _FINAL_SHARE) * trials, _FINAL_SHARE * trials, extension, distinct)
+
+    def final_counts(self, finalists: int) -> range:
+        """The fewest and the most trials for each."""
+        fewest = max(FEWEST_FINAL_TRIALS, round(self.final / finalists))
+        most = round(fewest * self.extension)
+        if self.distinct and self.distinct <= 2 * most:
+            fewest = most = max(self.distinct, 2)  # an interval takes two
+        return range(fewest, most + 1)

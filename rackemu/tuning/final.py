@@ -1,0 +1,195 @@
+"""The final: the search's leaders and the baselines, on stragglers that the search never met."""
+
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count, islice
+
+from rackemu.emulator.stopwatch import Stopwatch
+from rackemu.errors import InputError
+from rackemu.runs import statistics
+from rackemu.runs.experiment import PILOT_TRIALS, Experiment
+from rackemu.runs.memory import refuse_if_too_big
+from rackemu.runs.parallel.batches import Batches
+from rackemu.runs.parallel.pool import Progress, WorkerPool
+from rackemu.runs.result import Result, Speedup
+from rackemu.runs.summary import summarise
+from rackemu.scenario import Scenario
+from rackemu.schemes import Scheme
+from rackemu.tuning.candidates import Entry
+from rackemu.tuning.constraints import Constraints, extra_work, rack_losses, time_after_losses
+from rackemu.tuning.report import BASELINES, LEVEL, Finalist, on_coding, recommendation
+from rackemu.units import show_time
+
+_TIE = 0.005
+"""Finalists this close need not be told apart."""
+_TRIALS_PER_DRILL = 4
+
+
+class Final:
+    def __init__(
+        self, scenario: Scenario, stopwatch: Stopwatch, entries: Sequence[Entry], constraints: Constraints
+    ) -> None:
+        """The first entries are the `BASELINES`."""
+        self._entries, self._constraints, self._notes = entries, constraints, list[str]()
+        scenario = scenario.model_copy(update={"scheme": tuple(entry.scheme for entry in entries)})
+        whole = Experiment(scenario, stopwatch)
+        if whole.arithmetic == "full" and not _fits(whole):
+            job = scenario.job.model_copy(update={"arithmetic": "scaled"})
+            whole = Experiment(scenario.model_copy(update={"job": job}), stopwatch)
+            self._notes.append("Full arithmetic does not fit in memory here, so it was scaled.")
+        whole.take_timings()
+        self._whole = whole
+        # Stand-ins give the same times and meet the same checks, at a fraction of the cost.
+        lighter = "scaled" if whole.arithmetic == "full" else None
+        self._experiment = whole.with_schemes(scenario.scheme, lighter)
+        self._barred = [
+            constraints.unmet(self._experiment.with_schemes([scheme])) for scheme in scenario.scheme
+        ]
+
+    def run(self, counts: range | None, pool: WorkerPool, progress: Progress | None) -> None:
+        """From the first of `counts`, the trials double while the leaders are too close to call.
+
+        With no `counts`, the scenario's `trials` decides.
+        """
+        batches = Batches(self._experiment, pool, progress)
+        self._tallies, self._interrupted = batches.tallies, False
+        try:
+            if counts:
+                batches.run_to(counts.start)
+                while len(self._tallies[0]) < counts[-1] and not self._is_decided():
+                    batches.run_to(min(2 * len(self._tallies[0]), counts[-1]))
+            else:
+                batches.run()
+        except KeyboardInterrupt:
+            if not len(self._tallies[0]):
+                raise
+            self._interrupted = True
+
+    def verdict(self) -> tuple[Result, list[Finalist], bool | None]:
+        """The finalists, best first, and whether coding helps."""
+        named = _named(self._entries, self._order())
+        self._experiment = self._experiment.with_schemes(named)
+        if self._constraints.survive_racks:
+            self._drill()
+        order, schemes = self._order(), self._experiment.scenario.scheme
+        ranked = self._experiment.with_schemes([schemes[index] for index in order])
+        result = summarise(ranked, [self._tallies[index] for index in order], {}, self._interrupted)
+        if self._whole.arithmetic == "full" and not self._interrupted:
+            result = self._confirmed(result, order[0])
+        finalists = list(map(self._finalist, order))
+        eligible = [index for index in order if not self._barred[index]]
+        coded, plain = (
+            next((index for index in eligible if self._entries[index].is_coded == camp), None)
+            for camp in (True, False)
+        )
+        by_index = dict(zip(order, result.schemes))
+        helps, sentence = on_coding(
+            None if coded is None else by_index[coded],
+            None if plain is None else by_index[plain],
+            None if coded is None or plain is None else self._speedup(coded, plain),
+        )
+        verdict = recommendation(result.schemes, finalists[0], self._constraints.objective)
+        verdict += f" {sentence}" * bool(result.schemes[0].completed)
+        result = replace(result, verdict=verdict, notes=[*result.notes, *self._notes])
+        return result.with_timelines(ranked), finalists, helps
+
+    @property
+    def winner(self) -> Scheme:
+        return self._experiment.scenario.scheme[self._order()[0]]
+
+    def _order(self) -> list[int]:
+        """Best first. Of those that are level with the fastest, the simplest wins."""
+
+        def rank(index: int) -> tuple[bool, int, float]:
+            tally = self._tallies[index]
+            time_s = statistics.statistic(tally.samples_s, self._constraints.objective)
+            return bool(self._barred[index]), -tally.completed, math.inf if time_s is None else time_s
+
+        def intricacy(index: int) -> tuple[bool, bool, bool]:
+            entry = self._entries[index]
+            return entry.is_coded, entry.scheme.kind != "uncoded", index >= len(BASELINES)
+
+        order = sorted(range(len(self._entries)), key=rank)
+        barred, completed, fastest_s = rank(order[0])
+        level = [index for index in order if rank(index) <= (barred, completed, LEVEL * fastest_s)]
+        return [*sorted(level, key=intricacy), *order[len(level) :]]
+
+    def _speedup(self, index: int, baseline: int) -> Speedup | None:
+        compare = statistics.p99_speedup if self._constraints.objective == "p99" else statistics.speedup
+        samples_s = self._tallies[index].samples_s
+        found = compare(
+            self._tallies[baseline].samples_s, samples_s, self._experiment.batches(len(samples_s), 0)
+        )
+        return found and Speedup(*found)
+
+    def _is_decided(self) -> bool:
+        best, *rest = (index for index in self._order() if not self._barred[index])
+        margins = (self._speedup(best, index) for index in rest)
+        return all(not margin or (margin.ci95 and margin.ci95[0] > 1 - _TIE) for margin in margins)
+
+    def _finalist(self, index: int) -> Finalist:
+        scheme = self._experiment.scenario.scheme[index]
+        return Finalist(
+            scheme.model_dump(mode="json", exclude_none=True),
+            self._entries[index].is_coded,
+            extra_work(scheme, self._experiment.plans[index]),
+            self._barred[index],
+            {name: self._speedup(index, baseline) for baseline, name in enumerate(BASELINES)},
+        )
+
+    def _drill(self) -> None:
+        """The code says that the winner survives; here it must, with its racks really crashed."""
+        cluster, lost = self._experiment.scenario.racks, self._constraints.survive_racks
+        losses = list(islice(rack_losses(cluster, lost), max(2, len(self._tallies[0]) // _TRIALS_PER_DRILL)))
+        for index in (index for index in self._order() if not self._barred[index]):
+            scheme = self._experiment.scenario.scheme[index]
+            if (worst_s := time_after_losses(self._experiment.with_schemes([scheme]), losses)) is not None:
+                choices = f"{len(losses):,} of {math.comb(cluster.racks, lost):,} choices emulated"
+                self._notes.append(
+                    f"With {lost} rack{'s' * (lost > 1)} crashed at the start and no stragglers, "
+                    f"{scheme.name} takes at most {show_time(worst_s)} ({choices})."
+                )
+                return
+            self._barred[index] = self._constraints.fragile
+        raise InputError(f"no finalist survived the loss of {lost} racks when it was emulated")
+
+    def _confirmed(self, result: Result, winner: int) -> Result:
+        """With the winner's error at full size."""
+        alone, best = self._whole.with_schemes([self._whole.scenario.scheme[winner]]), result.schemes[0]
+        completed = (number for number, total_s in enumerate(best.samples_s) if total_s is not None)
+        errors = (alone.finished(0, number).run().error for number in islice(completed, PILOT_TRIALS))
+        if (error := next((error for error in errors if error is not None), None)) is None:
+            self._notes += [f"{best.name} failed the check on the real matrices."] * bool(best.completed)
+            return result
+        self._notes.append(
+            f"The finalists' answers were checked on small stand-ins, and one of {best.name} at full size."
+        )
+        best = replace(best, max_error=max(error, best.max_error or 0.0))
+        return replace(result, schemes=[best, *result.schemes[1:]])
+
+
+def _fits(experiment: Experiment) -> bool:
+    """Measuring needs all the schemes at full size; otherwise only the winner will run so."""
+    with suppress(InputError):
+        for plans in [experiment.plans] if experiment.is_measured else ([plan] for plan in experiment.plans):
+            refuse_if_too_big(plans, "full")
+        return True
+    return False
+
+
+def _named(entries: Sequence[Entry], order: Iterable[int]) -> list[Scheme]:
+    """Schemes of one name are numbered in this order."""
+    names, taken = dict(enumerate(BASELINES)), set(BASELINES)
+    for index in order:
+        if index not in names:
+            stem = entries[index].scheme.name
+            if stem in BASELINES:
+                stem = f"tuned {stem}"
+            elif stem in ("product", "hierarchical") and not entries[index].is_coded:
+                stem = f"parity-free {stem}"
+            choices = (f"{stem} #{number}" if number > 1 else stem for number in count(1))
+            names[index] = next(choice for choice in choices if choice not in taken)
+            taken.add(names[index])
+    return [entry.scheme.model_copy(update={"name": names[index]}) for index, entry in enumerate(entries)]

@@ -1,0 +1,137 @@
+"""What tuning found. The fields are those of `tune --json`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from rackemu.runs.result import Result, SchemeResult, Speedup
+from rackemu.runs.verdict import reason, times
+from rackemu.scenario import Scenario, save_scenario, scenario_toml
+from rackemu.tuning.constraints import Constraints
+from rackemu.units import show_time
+
+_HEADING = "# The scheme that rackemu tune picked."
+BASELINES = ("uncoded", "speculative")
+LEVEL = 1.001
+"""A speed-up up to this is none."""
+_RULED_OUT = 1.01
+"""Coding does not help if its speed-up is surely below this."""
+
+
+@dataclass(frozen=True)
+class Finalist:
+    keys: dict[str, Any]
+    """Its `[[scheme]]` table."""
+    is_coded: bool
+    extra_work: float
+    barred: str | None
+    """Which demand it does not meet."""
+    over: dict[str, Speedup | None]
+    """Its speed-up in the objective over each of `BASELINES`, with a paired interval."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    keys: dict[str, Any]
+    trials: int
+    completed: int
+    objective_s: float | None
+    """On the search's trials. Figures from different numbers of trials are not paired."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    result: Result
+    """The finalists on fresh stragglers, best first."""
+    finalists: list[Finalist]
+    """In the same order."""
+    scenario: Scenario
+    """The user's, with the winner as its only scheme."""
+    constraints: Constraints
+    coding_helps: bool | None
+    """None if the trials cannot tell."""
+    candidates: list[Candidate]
+    """All that ran in the search and meet the constraints."""
+
+    @property
+    def best(self) -> SchemeResult:
+        return self.result.schemes[0]
+
+    @property
+    def verdict(self) -> str:
+        return self.result.verdict
+
+    def to_json(self) -> dict[str, Any]:
+        document = self.result.to_json()
+        for scheme, finalist in zip(document["schemes"], self.finalists):
+            scheme |= asdict(finalist)
+        search = {"candidates": len(self.candidates), "trials": sum(c.trials for c in self.candidates)}
+        return document | asdict(self.constraints) | {"coding_helps": self.coding_helps, "search": search}
+
+    def save_scenario(self, path: str | PathLike[str]) -> None:
+        save_scenario(self.scenario, Path(path), _HEADING)
+
+    def scenario_text(self, folder: Path) -> str:
+        """For a file in this folder."""
+        return f"{_HEADING}\n{scenario_toml(self.scenario, folder)}"
+
+
+def objective_of(scheme: SchemeResult, objective: str) -> float | None:
+    return scheme.total_s.p99 if objective == "p99" else scheme.total_s.mean
+
+
+def recommendation(schemes: Sequence[SchemeResult], finalist: Finalist, objective: str) -> str:
+    """Of the first scheme, with its reason."""
+    best, by_name = schemes[0], {scheme.name: scheme for scheme in schemes}
+    if not best.completed:
+        return "No candidate completed a trial."
+    time_s = objective_of(best, objective)
+    text = f"Use {best.name}" + (f", with a {objective} of {show_time(time_s)}" if time_s is not None else "")
+    if best.completed < best.trials:
+        text += f", though it completed only {best.completed} of {best.trials} trials"
+    margins = []
+    for name, speedup in finalist.over.items():
+        if (rival := by_name[name]).completed < best.completed:
+            margins.append(f"surer than {name} ({rival.completed} of {rival.trials} trials completed)")
+        elif speedup and rival is not best:
+            margin = "level with" if _is_level(speedup.ratio) else f"{times(speedup.ratio)} as fast as"
+            margins.append(f"{margin} {name}")
+    text += f": {' and '.join(margins)}." if margins else "."
+    uncoded = by_name[BASELINES[0]]
+    if uncoded.completed and (best.total_s.mean or 0.0) < 0.995 * (uncoded.total_s.mean or 0.0):
+        on_average = ", on average" * (objective != "mean")
+        text += f" Against uncoded{on_average}, it{reason(best, uncoded).removeprefix('It')}"
+    return text
+
+
+def on_coding(
+    coded: SchemeResult | None, plain: SchemeResult | None, gain: Speedup | None
+) -> tuple[bool | None, str]:
+    """Whether coding helps, from the best finalist with it, the best without, and the first's speed-up."""
+    if not coded or not coded.completed:
+        return False, "Coding does not help here: no code meets the constraints and completes."
+    if not plain:
+        return True, "Nothing without coding meets the constraints."
+    if coded.completed != plain.completed:
+        helps = coded.completed > plain.completed
+        counts = f"{coded.name} completed {coded.completed} trials, and {plain.name} {plain.completed}"
+        return helps, f"Coding {'helps' if helps else 'does not help here'}: {counts}."
+    ratio = gain.ratio if gain else 1.0
+    low, high = (gain and gain.ci95) or ((1.0, 1.0) if _is_level(ratio) else (0.0, math.inf))
+    if low > LEVEL:
+        return True, f"Coding helps: {times(ratio)} as fast as the best without it, {plain.name}."
+    if _is_level(ratio):
+        standing = "is no faster than"
+    else:
+        standing = f"is {times(ratio)} as fast as" if ratio > 1 else f"takes {times(1 / ratio)} as long as"
+    comparison = f"the best code, {coded.name}, {standing} {plain.name}"
+    if ratio > LEVEL or high > _RULED_OUT:
+        return None, f"These trials cannot tell whether coding helps: {comparison}, which may be chance."
+    return False, f"Coding does not help here: {comparison}."
+
+
+def _is_level(ratio: float) -> bool:
+    return 1 / LEVEL <= ratio <= LEVEL
