@@ -1,6 +1,6 @@
 """What happened in one trial, as arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -43,7 +43,7 @@ SPAN = np.dtype(
     ]
 )
 PROGRESS = np.dtype([("time_s", "f8"), ("node", "i4"), ("have", "i4"), ("need", "i4")])
-OUTAGE = np.dtype([("node", "i4"), ("start_s", "f8"), ("end_s", "f8")])  # a pause, or endless for a crash
+OUTAGE = np.dtype([("node", "i4"), ("start_s", "f8"), ("end_s", "f8")])  # endless if it never comes back
 
 
 class Span(NamedTuple):
@@ -85,13 +85,15 @@ class Timeline:
     progress: NDArray[Any]
     """Rows of `PROGRESS`: a collector's count at 0 and after each result. Peeling can pass `need`."""
     outages: NDArray[Any]
-    """Rows of `OUTAGE`."""
+    """Rows of `OUTAGE`: pauses, and crashes for good."""
     sampled_s: Floats
     uplink_use: Floats
     """[sample, rack, direction]: the share of the uplink's rate used since the last sample; out, then in."""
     grid: Grid | None = None
     failure: str | None = None
     """Who lacks what, once the trial has ended without an answer."""
+    restarts: NDArray[Any] = field(default_factory=lambda: np.zeros(0, OUTAGE))
+    """Rows of `OUTAGE`: crashes that the node comes back from."""
 
     @cached_property
     def workers(self) -> int:

@@ -1,6 +1,6 @@
 """Nodes, links and routes, all as plain integers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice, pairwise
 
@@ -9,11 +9,11 @@ import numpy as np
 
 from rackemu.arrays import Ints
 from rackemu.cluster.keys import MEASURED, ClusterKeys
-from rackemu.cluster.layout import layout_from_keys
+from rackemu.cluster.layout import Layout, Nodes, layout_from_keys
 from rackemu.cluster.topology import layout_from_file
 from rackemu.errors import InputError
 from rackemu.keys import one_each
-from rackemu.names import node_name
+from rackemu.names import counted, node_name
 
 Route = tuple[tuple[int, ...], float]
 """The links that a message crosses, and their summed latency."""
@@ -24,14 +24,16 @@ _EQUAL_COST_PATHS = 64
 class Cluster:
     """Nodes are numbered workers first, rack by rack; then one submaster a rack; then the master.
 
-    A link is one direction of a cable, and `link ^ 1` is the other. Node v sends on link 2v and receives
-    on 2v + 1; the links between switches follow.
+    Hosts are numbered in the same order. Neighbouring workers may share one; other nodes have their own.
+
+    A link is one direction of a cable, and `link ^ 1` is the other. Host h sends on link 2h and receives
+    on 2h + 1; the links between switches follow.
     """
 
     def __init__(self, keys: ClusterKeys) -> None:
         layout = layout_from_file(keys.topology, keys) if keys.topology else layout_from_keys(keys)
         self.keys = keys
-        self.rack_sizes = tuple(sum(hosts.number for hosts in rack.workers) for rack in layout.racks)
+        self.rack_sizes = tuple(sum(group.number for group in rack.workers) for rack in layout.racks)
         self.racks = len(self.rack_sizes)
         self.workers = sum(self.rack_sizes)
         self.master = self.workers + self.racks
@@ -48,8 +50,18 @@ class Cluster:
         master = max(speeds) if keys.master_speed is None else keys.master_speed
         self.speeds = np.concatenate([np.repeat(speeds, self.rack_sizes), submasters, [master]])
 
-        hosts = [group for rack in layout.racks for group in rack.workers]
-        hosts += [*(rack.submaster for rack in layout.racks), layout.master]
+        self.host_sizes = one_each("workers_per_host", keys.workers_per_host, self.racks, "racks")
+        """By rack: the workers on each of its hosts."""
+        hosts = list(_hosts(layout, self.host_sizes))
+        self.rack_hosts = tuple(size // shared for size, shared in zip(self.rack_sizes, self.host_sizes))
+        """How many hosts with workers each rack has."""
+        self.hosts = sum(self.rack_hosts)
+        """Those with workers."""
+        self.all_hosts = self.hosts + self.racks + 1
+        nodes_on = np.append(np.repeat(self.host_sizes, self.rack_hosts), np.ones(self.racks + 1, np.int64))
+        self._first_node: list[int] = np.append(0, np.cumsum(nodes_on)).tolist()
+        self.host_of: Ints = np.repeat(np.arange(self.all_hosts), nodes_on)
+        self.host_list: list[int] = self.host_of.tolist()
         self.switches = layout.switches
         self._tors = [*(rack.switch for rack in layout.racks), layout.master_switch]
         self._cables = list(self.switches.edges)
@@ -61,7 +73,7 @@ class Cluster:
         """Bytes a second, by link."""
         self._nic_latency_s = [group.latency_s for group in hosts for _ in range(group.number)]
         self._link_from: dict[tuple[str, str], int] = {}
-        for cable, (a, b) in enumerate(self._cables, self.nodes):
+        for cable, (a, b) in enumerate(self._cables, self.all_hosts):
             self._link_from[a, b], self._link_from[b, a] = 2 * cable, 2 * cable + 1
         self.uplinks = [[self._link_from[tor, up] for up in self.switches[tor]] for tor in self._tors[:-1]]
         """The links that leave each rack."""
@@ -72,6 +84,13 @@ class Cluster:
     def rack_workers(self, rack: int) -> Ints:
         return np.arange(self._first_worker[rack], self._first_worker[rack + 1])
 
+    def host_nodes(self, host: int) -> range:
+        return range(self._first_node[host], self._first_node[host + 1])
+
+    def nic(self, node: int) -> int:
+        """The link on which it sends."""
+        return 2 * self.host_list[node]
+
     def submaster(self, rack: int) -> int:
         return self.workers + rack
 
@@ -79,8 +98,12 @@ class Cluster:
         return self._link_from.get((a, b))
 
     def route(self, source: int, target: int) -> Route:
-        latency_s = self._nic_latency_s[source] + self._nic_latency_s[target]
+        """Between two nodes. Within a host there is no link to cross."""
         here, there = self.rack_list[source], self.rack_list[target]
+        source, target = self.host_list[source], self.host_list[target]
+        if source == target:
+            return (), 0.0
+        latency_s = self._nic_latency_s[source] + self._nic_latency_s[target]
         if here == there:
             return (2 * source, 2 * target + 1), latency_s
         paths = self._paths.get((here, there))
@@ -90,21 +113,28 @@ class Cluster:
         links, between_s = paths[(source + target) % len(paths)]
         return (2 * source, *links, 2 * target + 1), latency_s + between_s
 
+    def node_name(self, node: int) -> str:
+        return node_name(node, self.workers, self.racks)
+
     def link_name(self, link: int) -> str:
         cable, inward = divmod(link, 2)
-        if cable < self.nodes:
-            return f"{node_name(cable, self.workers, self.racks)} NIC {'in' if inward else 'out'}"
-        a, b = self._cables[cable - self.nodes]
+        if cable < self.all_hosts:
+            return f"{self._host_name(cable)} NIC {'in' if inward else 'out'}"
+        a, b = self._cables[cable - self.all_hosts]
         return f"{b} to {a}" if inward else f"{a} to {b}"
 
     @cached_property
     def graph(self) -> nx.Graph:
         """The whole cluster, hosts included. Edges have `rate` in bytes a second and `latency_s`."""
         graph = nx.Graph(self.switches)
-        for node, rack in enumerate(self.rack_list):
-            name, rate = node_name(node, self.workers, self.racks), float(self.capacities[2 * node])
-            graph.add_edge(name, self._tors[rack], rate=rate, latency_s=self._nic_latency_s[node])
+        for host, latency_s in enumerate(self._nic_latency_s):
+            tor, rate = self._tors[self.rack_list[self._first_node[host]]], float(self.capacities[2 * host])
+            graph.add_edge(self._host_name(host), tor, rate=rate, latency_s=latency_s)
         return graph
+
+    def _host_name(self, host: int) -> str:
+        nodes = self.host_nodes(host)
+        return f"host {host}" if len(nodes) > 1 else self.node_name(nodes[0])
 
     @cached_property
     def _tree_paths(self) -> dict[str, list[str]]:
@@ -140,3 +170,17 @@ class Cluster:
             if path[0] == root:
                 yield path
             partial_paths += ([before, *path] for before in self._searches[root][path[0]])
+
+
+def _hosts(layout: Layout, host_sizes: Sequence[int]) -> Iterator[Nodes]:
+    """The layout's groups in the order of their nodes, with hosts counted in place of workers."""
+    for number, (rack, size) in enumerate(zip(layout.racks, host_sizes)):
+        for group in rack.workers:
+            if group.number % size:
+                raise InputError(
+                    f"workers_per_host = {size}, but rack {number} has {counted(group.number, 'worker')} "
+                    + ("on a link of its own" if group.number == 1 else "and that does not divide them")
+                )
+            yield group._replace(number=group.number // size)
+    yield from (rack.submaster for rack in layout.racks)
+    yield layout.master

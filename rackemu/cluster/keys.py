@@ -31,9 +31,11 @@ class ClusterKeys(Keys):
     racks: Annotated[Count, Field(le=limits.RACKS)] | None = None
     """The number of racks. Default: the length of the `workers` list."""
     workers: OneOrMany[Count] = ()
-    """Workers in a rack, or a list with one value per rack."""
+    """Workers (task slots) in a rack, or a list with one value per rack."""
+    workers_per_host: OneOrMany[Count] = (1,)
+    """This many neighbouring workers share one NIC and one copy of each block. Or one value per rack."""
     nic: OneOrMany[Rate] = ()
-    """Rate of each worker's and submaster's link to its ToR switch, or a list with one value per rack."""
+    """Rate of each host's and submaster's link to its ToR switch, or a list with one value per rack."""
     uplink: OneOrMany[Rate] = ()
     """Rate of each ToR's link to the core (or to its pod), or a list with one value per rack."""
     master_nic: Rate | None = None
@@ -55,7 +57,7 @@ class ClusterKeys(Keys):
     memory: MemoryRate = math.inf
     """Memory bandwidth of nodes with a stated speed."""
     send_window: Count | None = None
-    """How many sends a node keeps on the wire at once. Default: all that are ready."""
+    """How many sends a host keeps on the wire at once. Default: all that are ready."""
 
     @model_validator(mode="after")
     def _one_description(self) -> Self:

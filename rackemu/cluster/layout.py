@@ -11,8 +11,8 @@ from rackemu.errors import InputError
 from rackemu.keys import one_each
 
 
-class Hosts(NamedTuple):
-    """Alike machines, each on its own link to a switch."""
+class Nodes(NamedTuple):
+    """Nodes that hang from one switch, by links that are alike."""
 
     number: int
     rate: float
@@ -21,8 +21,8 @@ class Hosts(NamedTuple):
 
 class Rack(NamedTuple):
     switch: str
-    workers: list[Hosts]
-    submaster: Hosts
+    workers: list[Nodes]
+    submaster: Nodes
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,10 @@ class Layout:
     """Edges have `rate` and `latency_s`."""
     racks: list[Rack]
     master_switch: str
-    master: Hosts
+    master: Nodes
 
     def __post_init__(self) -> None:
-        workers = sum(hosts.number for rack in self.racks for hosts in rack.workers)
+        workers = sum(group.number for rack in self.racks for group in rack.workers)
         if workers > limits.WORKERS:
             raise InputError(f"{workers:,} workers is past the limit of {limits.WORKERS:,}")
 
@@ -52,6 +52,6 @@ def layout_from_keys(keys: ClusterKeys) -> Layout:
     for rack, rate in enumerate(one_each("uplink", keys.uplink, count, "racks")):
         above = f"pod {rack // keys.racks_per_pod}" if keys.racks_per_pod else "core"
         switches.add_edge(f"rack {rack}", above, rate=rate, latency_s=latency_s)
-        host = Hosts(1, nics[rack], latency_s)
+        host = Nodes(1, nics[rack], latency_s)
         racks.append(Rack(f"rack {rack}", [host._replace(number=sizes[rack])], host))
-    return Layout(switches, racks, "core", Hosts(1, keys.master_nic or max(nics), latency_s))
+    return Layout(switches, racks, "core", Nodes(1, keys.master_nic or max(nics), latency_s))

@@ -8,7 +8,7 @@ import networkx as nx
 
 from rackemu import limits, units
 from rackemu.cluster.keys import ClusterKeys
-from rackemu.cluster.layout import Hosts, Layout, Rack
+from rackemu.cluster.layout import Layout, Nodes, Rack
 from rackemu.errors import InputError, about, suggestion
 from rackemu.keys import one_each
 from rackemu.names import natural_key
@@ -65,13 +65,13 @@ def _layout(drawn: nx.MultiGraph, keys: ClusterKeys) -> Layout:
     if not nx.is_connected(graph):
         raise InputError("some nodes cannot reach the master")
 
-    hosts: dict[tuple[str, str], list[Hosts]] = {}
+    hosts: dict[tuple[str, str], list[Nodes]] = {}
     for node in sorted(graph, key=natural_key):
         if roles[node] != "switch":
             if graph.degree[node] != 1 or roles[switch := next(iter(graph[node]))] != "switch":
                 raise InputError(f'the {roles[node]} "{node}" must have one edge, to a switch')
             edge = graph.edges[node, switch]
-            hosts.setdefault((switch, roles[node]), []).append(Hosts(1, edge["rate"], edge["latency_s"]))
+            hosts.setdefault((switch, roles[node]), []).append(Nodes(1, edge["rate"], edge["latency_s"]))
     switches = nx.Graph(graph)
     switches.remove_nodes_from(node for node in graph if roles[node] != "switch")
     sizes = {node: _rack_size(node, switches.nodes[node]) for node in sorted(switches, key=natural_key)}
@@ -83,7 +83,9 @@ def _layout(drawn: nx.MultiGraph, keys: ClusterKeys) -> Layout:
 
     racks = []
     for tor, nic in zip(tors, one_each("nic", keys.nic or (0.0,), len(tors), "racks")):
-        workers = hosts.get((tor, "worker"), []) + [Hosts(sizes[tor], nic, keys.latency)] * bool(sizes[tor])
+        workers = hosts.get((tor, "worker"), [])
+        if sizes[tor]:
+            workers.append(Nodes(sizes[tor], nic, keys.latency))
         like_a_worker = max(workers, key=lambda group: group.rate)._replace(number=1)
         racks.append(Rack(tor, workers, hosts.get((tor, "submaster"), [like_a_worker])[0]))
     master_switch = next(switch for switch, role in hosts if role == "master")

@@ -1,6 +1,6 @@
 """Product codes: a grid of results in which every line is a word of a small MDS code."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial, reduce
 from math import prod
 
@@ -94,6 +94,17 @@ class ProductCode:
 
     def decoder(self) -> "PeelingDecoder":
         return PeelingDecoder(self)
+
+    def follower(self) -> Callable[[int], list[int]]:
+        """Takes each cell as it arrives, and gives those that can be known from then on."""
+        peeler = Peeler(self.n, self.parities)
+
+        def follow(cell: int) -> list[int]:
+            before = len(peeler.order)
+            peeler.add(cell)
+            return peeler.order[before:]
+
+        return follow
 
     def recipe(self, arrived: Sequence[int], entries: int) -> Recipe:
         known, needed = np.zeros(self.cells, bool), self.is_data.copy()

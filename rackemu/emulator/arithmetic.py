@@ -56,7 +56,7 @@ class Arithmetic:
 
     def check(self, goal: Goal, decoded: Mapping[int, Floats]) -> Check:
         if goal.block not in self._checks:
-            self._checks[goal.block] = Check(*(self.value(block, decoded) for block in goal.operands))
+            self._checks[goal.block] = Check(*(self.value(block, decoded) for block in goal.check))
         return self._checks[goal.block]
 
     def error(self, answer: Floats) -> float:
@@ -75,8 +75,7 @@ def kept_bytes(plan: Plan) -> float:
 
 def _is_view(plan: Plan, step: Step) -> bool:
     """A cut that needs no padding copies nothing."""
-    is_cut = step.together and not step.cost.flops
-    return is_cut and len(step.nodes) * step.shape[0] == plan.step_of(step.inputs[0, 0])[0].shape[0]
+    return step.is_cut and len(step.nodes) * step.shape[0] == plan.step_of(step.inputs[0, 0])[0].shape[0]
 
 
 def _stack_key(step: Step) -> Hashable:

@@ -5,14 +5,19 @@ from typing import TypeAlias
 
 from rackemu.timeline import Phase
 
-Cause: TypeAlias = "tuple[float, int, Cause | None, int]"
+Cause: TypeAlias = tuple[float, int, "Cause | None", int]
 """When something ended, its phase, its own cause and its span. A bare tuple, as every event has one."""
 
 NO_SPAN = -1
 START: Cause = (0.0, Phase.ENCODE, None, NO_SPAN)
 
 
-def path(cause: "Cause | None") -> Iterator[tuple[int, float, int]]:
+def until(now: float, cause: Cause | None, phase: int = Phase.COMPUTE) -> Cause:
+    """A cause that ends now. The time since the given one counts as `phase`, or as waiting for tasks."""
+    return cause if cause and cause[0] == now else (now, phase, cause, NO_SPAN)
+
+
+def path(cause: Cause | None) -> Iterator[tuple[int, float, int]]:
     """The phase, seconds and span of each link, from the last to the first."""
     while cause:
         end_s, phase, cause, span = cause

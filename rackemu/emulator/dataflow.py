@@ -1,156 +1,205 @@
 """One trial's way through the Plan: what is made, what has arrived, and what is no longer wanted."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
-from simpy import Environment, Event
-
-from rackemu.emulator.causes import NO_SPAN, START, Cause
-from rackemu.emulator.nodes import Nodes
-from rackemu.emulator.program import Program
-from rackemu.emulator.recorder import Recorder
-from rackemu.emulator.transport import Transport
-from rackemu.network import Network
-from rackemu.plan import Collector
-from rackemu.stragglers.conditions import Conditions
-from rackemu.timeline import Phase, Status
+from rackemu.emulator.causes import START, Cause
+from rackemu.emulator.holdings import Holdings
+from rackemu.emulator.nodes import Nodes, Operation
+from rackemu.emulator.transport import Transfer, Transport
+from rackemu.emulator.wiring import Wiring
+from rackemu.emulator.workload import Workload
+from rackemu.timeline import Phase
 
 _OPEN, _MADE, _DROPPED = range(3)
-_ENCODE, _DISTRIBUTE, _COLLECT = map(int, (Phase.ENCODE, Phase.DISTRIBUTE, Phase.COLLECT))
+_ENCODE, _DISTRIBUTE, _COMPUTE, _COLLECT = map(
+    int, (Phase.ENCODE, Phase.DISTRIBUTE, Phase.COMPUTE, Phase.COLLECT)
+)
+
+Watcher = Callable[[Cause | None], None]
+"""Told that a wait is over: by this cause, or with none in vain."""
+
+
+class Listener(Protocol):
+    """Hears of a collector's results, as the Plan makes and sends them."""
+
+    def on_planned_result(self, index: int, cause: Cause) -> None: ...
+
+    def on_planned_loss(self, index: int) -> None: ...
 
 
 class Dataflow:
     def __init__(
         self,
-        env: Environment,
-        network: Network,
-        program: Program,
-        conditions: Conditions,
-        recorder: Recorder | None,
+        wiring: Wiring,
+        nominal_s: Sequence[float],
+        nodes: Nodes,
+        transport: Transport,
+        holdings: Holdings,
     ) -> None:
-        self._env, self._program = env, program
-        self.nodes = Nodes(env, program, conditions, recorder, self.publish, self.lose)
-        self.transport = Transport(
-            network,
-            program.cluster,
-            program.multicast,
-            conditions.uplink_delay_s,
-            recorder,
-            self._arrive,
-            self._strand,
-        )
-        self.collectors: list[Collector] = []
-        self.cause = START
-        """What the collector now being told of waited for."""
-        self.messages: dict[int, Callable[[], None]] = {}
-        """Collectors' own sends, numbered after the Plan's blocks, and what follows each."""
-        self._state = [_OPEN] * program.blocks
-        self._waiting = program.input_counts.copy()
-        self._open_uses = program.use_counts.copy()
+        self._wiring, self._nominal_s, self._host_of = wiring, nominal_s, wiring.cluster.host_list
+        self._nodes, self._transport, self._holdings = nodes, transport, holdings
+        self.listeners: Sequence[Listener] = ()
+        """One for each of the Plan's posts."""
+        self.workload = Workload(wiring.task_counts)
+        self.task_s: dict[int, float] = {}
+        """By finished task: the time that it took of its worker."""
+        self._state = [_OPEN] * wiring.blocks
+        self._waiting = wiring.input_counts.copy()
+        self._open_uses = wiring.use_counts.copy()
         """By delivery; 0 once it has arrived or never will."""
-        self._open_deliveries = program.delivery_counts.copy()
+        self._open_deliveries = wiring.delivery_counts.copy()
+        self._operations: dict[int, Operation] = {}
+        self._transfers: dict[int, Transfer] = {}
+        self._block_watchers: defaultdict[int, list[Watcher]] = defaultdict(list)
+        self._delivery_watchers: defaultdict[int, list[Watcher]] = defaultdict(list)
 
-    def start(self) -> Generator[Event, None, None]:
-        yield self._env.timeout(0)  # faults at time 0 come first
-        for operation in self._program.ready_at_start:
+    def start(self) -> None:
+        for operation in self._wiring.ready_at_start:
             self._run(operation, START)
 
-    def has_inputs(self, operation: int) -> bool:
-        return not self._waiting[operation]
-
     def publish(self, block: int, cause: Cause) -> None:
-        """The block is made: it goes to every node that still wants it."""
-        program, open_uses = self._program, self._open_uses
+        """The block is made: it goes to every host that still wants it."""
+        wiring, open_uses, wiped = self._wiring, self._open_uses, self._holdings.wiped
         self._state[block] = _MADE
-        home, is_read_here, receivers = program.node[block], False, []
-        for delivery in range(program.first_delivery[block], program.first_delivery[block + 1]):
+        self._holdings.made[block] = True
+        home, local, receivers = wiring.node[block], None, []
+        home_host = self._host_of[home]
+        for delivery in range(wiring.first_delivery[block], wiring.first_delivery[block + 1]):
             if open_uses[delivery]:
-                node = program.receiver[delivery]
-                if node == home:
-                    is_read_here = True
-                else:
-                    receivers.append(node)
-        phase = _DISTRIBUTE if program.phase[block] == _ENCODE else _COLLECT
-        self.transport.send(block, phase, home, program.size_bytes[block], receivers, cause)
-        if is_read_here:
+                host = wiring.host[delivery]
+                if host == home_host:
+                    local = delivery
+                elif host not in wiped:
+                    receivers.append(wiring.receiver[delivery])
+        if receivers:
+            phase = _DISTRIBUTE if wiring.phase[block] == _ENCODE else _COLLECT
+            transfer = self._transfers[block] = Transfer(block, phase, home, self._arrive, self._strand)
+            self._transport.send(transfer, wiring.size_bytes[block], receivers, cause)
+        if local is not None:
             self._arrive(block, home, cause)
+        if self.workload.listeners or self._block_watchers:
+            self._settled(block, cause)
 
     def release(self, block: int, node: int) -> None:
         """One reader at the node can do without the block. Work that nobody waits for any more stops."""
-        delivery = self._program.delivery(block, node)
+        delivery = self._wiring.delivery(block, node)
+        if delivery is None or not self._open_uses[delivery]:
+            return
+        self._open_uses[delivery] -= 1
         if self._open_uses[delivery]:
-            self._open_uses[delivery] -= 1
-            if self._open_uses[delivery]:
-                return
-            if self._state[block] == _MADE:
-                self.transport.drop(block, node)
-            else:
-                self._open_deliveries[block] -= 1
-                if not self._open_deliveries[block]:
-                    self._drop(block)
+            return
+        if block in self._transfers:
+            self._transport.drop(self._transfers[block], self._wiring.receiver[delivery])
+        elif self._state[block] == _OPEN:
+            self._open_deliveries[block] -= 1
+            if not self._open_deliveries[block]:
+                self._drop(block)
+        if self._delivery_watchers:
+            _wake(self._delivery_watchers, delivery, None)
 
     def lose(self, block: int) -> None:
         """The block will never be made."""
         if self._state[block] == _OPEN:
-            program = self._program
+            wiring = self._wiring
             self._state[block] = _DROPPED
-            for delivery in range(program.first_delivery[block], program.first_delivery[block + 1]):
-                self._strand(block, program.receiver[delivery])
+            self._operations.pop(block, None)
+            for delivery in range(wiring.first_delivery[block], wiring.first_delivery[block + 1]):
+                self._strand(block, wiring.receiver[delivery])
+            self._settled(block, None)
 
-    def crash(self, nodes: Sequence[int]) -> None:
-        self.cause = self._env.now, Phase.COMPUTE, None, NO_SPAN
-        for node in nodes:
-            self.nodes.stop(node, Status.CRASHED)
-        self.transport.crash(nodes)
-        for block in self._program.blocks_at(nodes):
-            self.lose(block)
-        for collector in self.collectors:
-            collector.on_crash()
+    def keep(self, block: int) -> None:
+        """The block is made even if none of the Plan's readers is left to want it."""
+        self._open_deliveries[block] += 1
+
+    def watch(self, block: int, node: int, watcher: Watcher) -> bool:
+        """Waits for the Plan to bring the block to the node's host, or else to make it, if it still will."""
+        wiring = self._wiring
+        delivery = wiring.delivery(block, node)
+        if (
+            delivery is not None
+            and self._open_uses[delivery]
+            and wiring.host[delivery] not in self._holdings.wiped
+        ):
+            self._delivery_watchers[delivery].append(watcher)
+        elif self._state[block] == _OPEN and not wiring.is_preloaded[block]:
+            self._block_watchers[block].append(watcher)
+        else:
+            return False
+        return True
 
     def _arrive(self, block: int, node: int, cause: Cause) -> None:
-        program, waiting = self._program, self._waiting
-        if block >= program.blocks:
-            self.cause = cause
-            return self.messages.pop(block)()
-        delivery = program.delivery(block, node)
+        wiring, waiting = self._wiring, self._waiting
+        delivery = wiring.delivery(block, node)
+        assert delivery is not None
         self._open_uses[delivery] = 0
-        for use in range(program.first_use[delivery], program.first_use[delivery + 1]):
-            reader = program.use[use]
-            if reader < 0:
-                self.cause = cause
-                self.collectors[~reader].on_result(program.index[use])
+        self._holdings.delivered[delivery] = True
+        if wiring.delivery_counts[block] == 1:
+            self._transfers.pop(block, None)
+        for use in range(wiring.first_use[delivery], wiring.first_use[delivery + 1]):
+            reader = wiring.reader[use]
+            if wiring.is_collector[use]:
+                self.listeners[reader].on_planned_result(wiring.index[use], cause)
             else:
                 waiting[reader] -= 1
                 if not waiting[reader]:
                     self._run(reader, cause)
-        return None
+        if self._delivery_watchers:
+            _wake(self._delivery_watchers, delivery, cause)
 
-    def _run(self, operation: int, cause: Cause) -> None:
-        if self._state[operation] == _OPEN:
-            if self._program.is_slice[operation]:
-                self.publish(operation, cause)
+    def _run(self, block: int, cause: Cause) -> None:
+        if self._state[block] == _OPEN:
+            wiring = self._wiring
+            if wiring.is_slice[block]:
+                self.publish(block, cause)
             else:
-                self.nodes.submit(self._program.node[operation], operation, cause)
+                operation = self._operations[block] = Operation(
+                    wiring.node[block], block, wiring.phase[block], self._nominal_s[block], cause, self._ended
+                )
+                self._nodes.submit(operation, (wiring.turn[block], block))
 
-    def _drop(self, operation: int) -> None:
-        if self._state[operation] == _OPEN:
-            program, node = self._program, self._program.node[operation]
-            self._state[operation] = _DROPPED
-            if not self._waiting[operation]:
-                return self.nodes.call_off(node, operation)
-            for block in program.inputs(operation):
-                if not program.stored[block]:
-                    self.release(block, node)
-        return None
+    def _ended(self, operation: Operation, is_done: bool) -> None:
+        block = operation.block
+        if not is_done:
+            return self.lose(block)
+        del self._operations[block]
+        if operation.phase == _COMPUTE:
+            self.task_s.setdefault(block, operation.taken_s)
+        return self.publish(block, operation.cause)
+
+    def _drop(self, block: int) -> None:
+        self._state[block] = _DROPPED
+        if block in self._operations:
+            self._nodes.call_off(self._operations.pop(block))
+        elif self._waiting[block]:
+            for source in self._wiring.inputs(block):
+                self.release(source, self._wiring.node[block])
+        if self.workload.listeners or self._block_watchers:
+            self._settled(block, None)
 
     def _strand(self, block: int, node: int) -> None:
-        """The block will never reach the node."""
-        program = self._program
-        if block >= program.blocks or not self._open_uses[delivery := program.delivery(block, node)]:
+        """The block will never reach the node's host."""
+        wiring = self._wiring
+        delivery = wiring.delivery(block, node)
+        if delivery is None or not self._open_uses[delivery]:
             return
         self._open_uses[delivery] = 0
-        for use in range(program.first_use[delivery], program.first_use[delivery + 1]):
-            reader = program.use[use]
-            if reader >= 0:
-                self.lose(reader)
-            elif self.collectors[~reader].goal.node not in self.transport.dead:
-                self.collectors[~reader].on_loss(program.index[use])
+        for use in range(wiring.first_use[delivery], wiring.first_use[delivery + 1]):
+            if wiring.is_collector[use]:
+                self.listeners[wiring.reader[use]].on_planned_loss(wiring.index[use])
+            else:
+                self.lose(wiring.reader[use])
+        _wake(self._delivery_watchers, delivery, None)
+
+    def _settled(self, block: int, cause: Cause | None) -> None:
+        """It is made, or never will be."""
+        node = self._wiring.node[block]
+        if self._wiring.phase[block] == _COMPUTE and node < self._wiring.cluster.workers:
+            self.workload.remove(node, cause)
+        _wake(self._block_watchers, block, cause)
+
+
+def _wake(watchers: dict[int, list[Watcher]], key: int, cause: Cause | None) -> None:
+    for watcher in watchers.pop(key, ()):
+        watcher(cause)

@@ -30,5 +30,6 @@ async def play(
 async def play_by_event(trial: Trial) -> AsyncIterator[float]:
     """Moves a trial of unknown length on at full speed, in steps that grow with its time."""
     while not trial.outcome:
-        await asyncio.to_thread(trial.advance, trial.env.peek() * 1.01)
-        yield trial.env.now
+        until_s = trial.next_s * 1.01
+        await asyncio.to_thread(trial.advance, until_s)
+        yield until_s

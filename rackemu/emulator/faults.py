@@ -1,53 +1,63 @@
 """The processes that bring a trial's faults about."""
 
 import math
-from collections import defaultdict
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 
 from simpy import Event
 
-from rackemu.arrays import Floats
-from rackemu.emulator.dataflow import Dataflow
-from rackemu.emulator.recorder import Recorder
+from rackemu.emulator.causes import until
+from rackemu.emulator.emulation import Emulation
 from rackemu.emulator.site import TrialSite
-from rackemu.network import Network
 from rackemu.stragglers.faults import Strike
 
 
-class Faults:
-    def __init__(
-        self,
-        network: Network,
-        capacities: Floats,
-        dataflow: Dataflow,
-        site: TrialSite,
-        recorder: Recorder | None,
-    ) -> None:
-        self._network, self._capacities = network, capacities
-        self._dataflow, self._site, self._recorder = dataflow, site, recorder
-        self._factors: defaultdict[int, list[float]] = defaultdict(list)
-
-    def strike(self, strike: Strike) -> Generator[Event, None, None]:
-        env, is_crash = self._network.env, strike.end_s == math.inf
-        if not is_crash:  # known ahead, so that an operation's end is too
-            for node in strike.nodes:
-                self._dataflow.nodes.pauses[node].append((strike.start_s, strike.end_s))
-        yield env.timeout(strike.start_s)
-        if self._recorder:
-            for node in strike.nodes:
-                self._recorder.outages.append((node, strike.start_s, strike.end_s))
-        if is_crash:
-            self._dataflow.crash(strike.nodes)
-            self._site.tell_of_crash()
-            return
-        for link in strike.links:
-            self._factors[link].append(strike.factor)
-            self._set_rate(link)
+def fault(emulation: Emulation, sites: Sequence[TrialSite], strike: Strike) -> Generator[Event, None, None]:
+    env, is_crash = emulation.env, strike.kind == "crash"
+    if not is_crash:
+        for node in strike.nodes:
+            emulation.pace.pauses[node].append((strike.start_s, strike.end_s))
+    yield env.timeout(strike.start_s)
+    if emulation.recorder:
+        emulation.recorder.outage(strike.nodes, strike.start_s, strike.end_s, is_crash)
+    if is_crash:
+        _crash(emulation, sites, strike.nodes)
+    else:
+        emulation.links.reduce(strike.links, strike.factor)
+    if strike.end_s < math.inf:
         yield env.timeout(strike.end_s - strike.start_s)
-        for link in strike.links:
-            self._factors[link].remove(strike.factor)
-            self._set_rate(link)
+        if is_crash:
+            _come_back(emulation, strike.nodes)
+        else:
+            emulation.links.restore(strike.links, strike.factor)
 
-    def _set_rate(self, link: int) -> None:
-        factor = math.prod(self._factors[link])
-        self._network.set_capacity(link, factor and factor * float(self._capacities[link]))
+
+def _crash(emulation: Emulation, sites: Sequence[TrialSite], victims: list[int]) -> None:
+    """A node loses its work. A host loses its blocks and its flows with the last of its nodes."""
+    cluster, dead = emulation.cluster, emulation.dead
+    nodes = [node for node in victims if node not in dead]
+    dead.update(victims)
+    emulation.cause = until(emulation.env.now, None)
+    for site in sites:
+        if site.goal.node in dead:
+            site.crash()
+    for node in nodes:
+        emulation.nodes.crash(node)
+    hit = dict.fromkeys(cluster.host_list[node] for node in nodes)
+    if hosts := [host for host in hit if all(node in dead for node in cluster.host_nodes(host))]:
+        emulation.holdings.wipe(hosts)
+        emulation.transport.crash([node for host in hosts for node in cluster.host_nodes(host)])
+    for block in emulation.wiring.blocks_at(nodes):
+        emulation.dataflow.lose(block)
+    for site in sites:
+        site.on_crash(nodes)
+
+
+def _come_back(emulation: Emulation, victims: list[int]) -> None:
+    cluster, dead = emulation.cluster, emulation.dead
+    for node in victims:
+        dead[node] -= 1
+        if not dead[node]:
+            del dead[node]
+            emulation.transport.offline.difference_update(cluster.host_nodes(cluster.host_list[node]))
+            if node < cluster.workers:
+                emulation.dataflow.workload.announce(node, None)

@@ -1,5 +1,6 @@
 """Writes a trial down as a timeline. Most trials run without one."""
 
+from collections.abc import Iterable
 from math import inf, prod
 from typing import Any
 
@@ -7,9 +8,8 @@ import numpy as np
 from simpy import Environment
 
 from rackemu.arrays import Floats
-from rackemu.codes.peeling import Peeler
+from rackemu.emulator.links import Links
 from rackemu.emulator.outcome import Outcome
-from rackemu.network import Network
 from rackemu.plan import Plan
 from rackemu.timeline import OUTAGE, PROGRESS, SPAN, Grid, Status, Timeline
 
@@ -32,21 +32,20 @@ class _Rows:
 
 
 class Recorder:
-    def __init__(self, env: Environment, network: Network, plan: Plan, capacities: Floats) -> None:
-        self._env, self._network, self._plan = env, network, plan
-        self.spans, self._progress, self.outages = _Rows(SPAN), _Rows(PROGRESS), _Rows(OUTAGE)
+    def __init__(self, env: Environment, links: Links, plan: Plan) -> None:
+        self._env, self._links, self._plan = env, links, plan
+        self.spans, self._progress = _Rows(SPAN), _Rows(PROGRESS)
+        self._outages, self._restarts = _Rows(OUTAGE), _Rows(OUTAGE)
         self.ended: list[int] = []
         """Spans in the order they ended."""
         self.last_s = 0.0
         uplinks = plan.cluster.uplinks
-        self._uplink_rates = np.array([capacities[links].sum() or inf for links in uplinks])
+        self._uplink_rates = np.array([links.capacities[rack].sum() or inf for rack in uplinks])
         self._sampled_s, self._carried_bytes = [0.0], np.zeros((len(uplinks), 2))
         self._uplink_use: list[Floats] = []
-        for post in plan.posts:
-            self._progress.append((0.0, post.goal.node, 0, prod(post.goal.split)))
         if plan.grid:
-            self._peeler = Peeler(plan.grid.n, plan.grid.parities)
-            self._arrived_s, self._known_s = np.full((2, plan.grid.cells), inf)
+            self._follow_grid = plan.grid.follower()
+            self._arrived_s, self._known_s = np.full((2, prod(plan.grid.n)), inf)
 
     def open(self, node: int, peer: int, phase: int, nominal_s: float, size_bytes: float) -> int:
         return self.spans.append(
@@ -59,17 +58,22 @@ class Recorder:
         self.last_s = self._env.now
         self.ended.append(span)
 
-    def count(self, node: int, result: int, have: int, need: int) -> None:
+    def outage(self, nodes: Iterable[int], start_s: float, end_s: float, is_crash: bool) -> None:
+        rows = self._restarts if is_crash and end_s < inf else self._outages
+        for node in nodes:
+            rows.append((node, start_s, end_s))
+
+    def progress(self, node: int, have: int, need: int) -> None:
         self._progress.append((self._env.now, node, have, need))
-        if self._plan.grid and node == self._plan.answer.node:
-            before = len(self._peeler.order)
-            self._peeler.add(result)
-            self._arrived_s[result] = self._known_s[self._peeler.order[before:]] = self._env.now
+
+    def answer_result(self, index: int) -> None:
+        if self._plan.grid:
+            self._arrived_s[index] = self._known_s[self._follow_grid(index)] = self._env.now
 
     def sample(self) -> None:
         """Notes the uplinks' exact mean use since the last sample."""
         if (elapsed_s := self._env.now - self._sampled_s[-1]) > 0:
-            carried = self._network.carried_bytes
+            carried = self._links.load_bytes
             totals = np.array(
                 [
                     [sum(carried(link ^ way) for link in links) for way in (0, 1)]
@@ -87,7 +91,7 @@ class Recorder:
         self.sample()
 
     def timeline(self, scheme: str, trial: int, outcome: Outcome | None) -> Timeline:
-        cluster, code, failure = self._plan.cluster, self._plan.grid, outcome.failure if outcome else None
+        cluster, grid, failure = self._plan.cluster, self._plan.grid, outcome.failure if outcome else None
         return Timeline(
             scheme,
             trial,
@@ -96,9 +100,27 @@ class Recorder:
             bool(outcome and not failure),
             self.spans.filled(),
             self._progress.filled(),
-            self.outages.filled(),
+            self._outages.filled(),
             np.array(self._sampled_s[1:]),
             np.array(self._uplink_use).reshape(-1, cluster.racks, 2),
-            Grid(code.k, self._arrived_s.reshape(code.n), self._known_s.reshape(code.n)) if code else None,
+            Grid(grid.k, self._arrived_s.reshape(grid.n), self._known_s.reshape(grid.n)) if grid else None,
             failure,
+            self._restarts.filled(),
         )
+
+
+class Progress:
+    """The `Observer` of one collector."""
+
+    def __init__(self, env: Environment, node: int, is_answer: bool, recorder: Recorder | None) -> None:
+        self._env, self._node, self._is_answer, self._recorder = env, node, is_answer, recorder
+        self.first_decodable: tuple[float, int] | None = None
+
+    def progress(self, have: int, need: int, index: int | None = None) -> None:
+        if self._recorder:
+            self._recorder.progress(self._node, have, need)
+            if self._is_answer and index is not None:
+                self._recorder.answer_result(index)
+
+    def decodable(self, results: int) -> None:
+        self.first_decodable = self.first_decodable or (self._env.now, results)

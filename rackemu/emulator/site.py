@@ -1,155 +1,172 @@
-"""Carries out what collectors decide."""
+"""Carries out what one collector decides."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import count
 
-import numpy as np
-from simpy import Environment
-
-from rackemu.arrays import Floats
-from rackemu.codes.check import ANSWER_LIMIT, PART_LIMIT
-from rackemu.emulator.causes import NO_SPAN, Cause
-from rackemu.emulator.dataflow import Dataflow
-from rackemu.emulator.nodes import Errand
-from rackemu.emulator.program import Program
-from rackemu.emulator.recorder import Recorder
-from rackemu.emulator.rerun import Rerun
-from rackemu.emulator.stopwatch import Prepare
-from rackemu.plan import Cost, Goal, Undo
+from rackemu.emulator.attempts import Attempts
+from rackemu.emulator.causes import Cause, until
+from rackemu.emulator.emulation import Emulation
+from rackemu.emulator.nodes import Operation
+from rackemu.emulator.recorder import Progress
+from rackemu.emulator.transport import Transfer
+from rackemu.errors import InputError
+from rackemu.plan import Collector, Cost, Undo
+from rackemu.plan.collector import Solve, Then
+from rackemu.plan.plan import Post
 from rackemu.timeline import Phase
 
-Then = Callable[[], None]
+_NOTICE_BYTES = 8.0
+_BEFORE_ALL_TURNS = -1
+"""A decode goes ahead of whatever else its node has waiting."""
 
 
 class TrialSite:
-    """The `Site` of one trial."""
+    """The `Site` of one collector in one trial."""
 
-    def __init__(
-        self, env: Environment, program: Program, dataflow: Dataflow, recorder: Recorder | None
-    ) -> None:
-        self._env, self._program, self._dataflow, self._recorder = env, program, dataflow, recorder
-        self._arithmetic, self._answer = program.arithmetic, program.plan.answer.block
-        self._message_numbers = count(program.blocks)
-        self.reruns: dict[Rerun, None] = {}
-        """Those under way, in order."""
-        self.decoded: dict[int, Floats] = {}
-        self.used: dict[int, Sequence[int]] = {}
-        """By accepted block: the results that it was decoded from."""
-        self.made_by: dict[int, int] = {}
-        """The errand behind each task whose rerun came in first."""
-        self.first_decodable: tuple[float, int] | None = None
-        self.accepted: Cause | None = None
+    def __init__(self, emulation: Emulation, post: Post) -> None:
+        self._emulation, self._env, self.goal = emulation, emulation.env, post.goal
+        self._is_answer = post.goal is emulation.wiring.plan.answer
+        self.observer = Progress(self._env, post.goal.node, self._is_answer, emulation.recorder)
+        self.attempts = Attempts(emulation, post)
+        self.start, self.stop, self.cancel = self.attempts.start, self.attempts.stop, self.attempts.cancel
+        self.holds, self.holders = emulation.holdings.holds, emulation.holdings.holders
+        self.met: Cause | None = None
+        """What the goal waited for, once it is met."""
+        self.has_crashed = False
+        self.collector = self.attempts.collector = post.collector(self, post.goal)
+        if type(self.collector).on_idle is not Collector.on_idle:  # notices take time to emulate
+            emulation.dataflow.workload.listeners.append(self._on_idle)
 
     @property
     def now(self) -> float:
         return self._env.now
 
     def after(self, delay_s: float, then: Then) -> None:
-        cause = self._dataflow.cause
+        if not delay_s >= 0:
+            raise InputError(f"it sets a timer for {delay_s} s")
+        cause = self._emulation.cause
+        self._env.timeout(delay_s).callbacks.append(lambda _: self._tell(then, until(self.now, cause)))
 
-        def ring(_: object) -> None:
-            self._dataflow.cause = self.now, Phase.COMPUTE, cause, NO_SPAN  # it was waiting for tasks
+    def is_dead(self, node: int) -> bool:
+        return node in self._emulation.dead
+
+    def inputs(self, index: int) -> list[int]:
+        return self._emulation.wiring.inputs(self.attempts.results[index])
+
+    def send(self, block: int, source: int, target: int, then: Then) -> Undo:
+        if self.is_dead(source):
+            return _nothing
+        self._require(source, [block])
+
+        def arrive() -> None:
+            self._emulation.holdings.add([block], target)
             then()
 
-        self._env.timeout(delay_s).callbacks.append(ring)
+        return self._transfer(block, self._emulation.values.size_bytes(block), source, target, arrive)
 
-    def send(
-        self, size_bytes: float, source: int, target: int, then: Then, phase: Phase = Phase.COLLECT
-    ) -> Undo:
-        dataflow, message = self._dataflow, next(self._message_numbers)
-        dataflow.messages[message] = then
-        if source == target:
-            self.after(0.0, lambda: dataflow.messages.pop(message, _nothing)())
-        elif not self.is_dead(source):
-            dataflow.transport.send(message, phase, source, size_bytes, [target], dataflow.cause)
+    def notify(self, source: int, target: int, then: Then) -> Undo:
+        if self.is_dead(source):
+            return _nothing
+        return self._transfer(self.goal.block, _NOTICE_BYTES, source, target, then)
 
-        def undo() -> None:
-            dataflow.messages.pop(message, None)
-            dataflow.transport.drop(message, target)
-
-        return undo
-
-    def decode(
+    def compute(
         self,
         node: int,
         cost: Cost,
         reads: Sequence[int],
-        solve: Callable[[Floats], Floats] | None,
-        then: Callable[[list[Floats] | None], None],
+        solve: Solve | None,
+        count: int,
+        then: Callable[[Sequence[int]], None],
     ) -> Undo:
-        blocks, call = None, partial(np.zeros, 0)
-        if self._arithmetic:
-            blocks = [self._arithmetic.value(block, self.decoded) for block in reads]
-            if solve:
-                stack = np.array(blocks)
-                call = partial(solve, stack)
-                blocks = [*stack, *call()]
-        return self.errand(node, Phase.DECODE, cost, lambda: call, lambda _: then(blocks), _nothing)
-
-    def rerun(self, block: int, worker: int, target: int, then: Then, lost: Then) -> Undo:
-        program, own_task = self._program, int(self._program.task_of[worker])
-        held = program.inputs(own_task) if own_task >= 0 and self._dataflow.has_inputs(own_task) else []
-        rerun = Rerun(self, program, block, worker, target, then, lost)
-        rerun.receive([source for source in program.inputs(block) if source not in held])
-        return rerun.undo
-
-    def tell_of_crash(self) -> None:
-        for rerun in [rerun for rerun in self.reruns if self.is_dead(rerun.worker)]:
-            rerun.undo()
-            rerun.lost()
-
-    def cancel(self, blocks: Iterable[int], node: int) -> None:
-        for block in blocks:
-            self._dataflow.release(block, node)
-
-    def value(self, block: int) -> Floats | None:
-        return self._arithmetic.value(block, self.decoded) if self._arithmetic else None
-
-    def count(self, node: int, result: int, have: int, need: int) -> None:
-        if self._recorder:
-            self._recorder.count(node, result, have, need)
-
-    def decodable(self, goal: Goal, results: int) -> None:
-        if goal.block == self._answer and not self.first_decodable:
-            self.first_decodable = self.now, results
-
-    def offer(self, goal: Goal, value: Floats | None, used: Sequence[int]) -> bool:
-        is_answer = goal.block == self._answer
-        if self._arithmetic and value is not None:
-            check = self._arithmetic.check(goal, self.decoded)
-            value = value[: check.shape[0], : check.shape[1]]
-            if not check.passes(value, ANSWER_LIMIT if is_answer else PART_LIMIT):
-                return False
-            self.decoded[goal.block] = value
-        self.used[goal.block] = used
-        if is_answer:
-            self.accepted = self._dataflow.cause
-        else:
-            self.cancel(goal.results.tolist(), goal.node)
-            self._dataflow.publish(goal.block, self._dataflow.cause)
-        return True
-
-    def give_up(self, goal: Goal) -> None:
-        self._dataflow.lose(goal.block)
-
-    def is_dead(self, node: int) -> bool:
-        return node in self._dataflow.transport.dead
-
-    def errand(
-        self, node: int, phase: Phase, cost: Cost, prepare: Prepare, then: Callable[[int], None], lost: Then
-    ) -> Undo:
-        """Gives a node an operation outside the Plan. `then` gets its number."""
-
-        def done(number: int, cause: Cause) -> None:
-            self._dataflow.cause = cause
-            then(number)
-
         if self.is_dead(node):
             return _nothing
-        nominal_s = self._program.seconds(cost, phase, np.array([node]), prepare).item()
-        nodes, errand = self._dataflow.nodes, Errand(phase, nominal_s, done, lambda _: lost())
-        return partial(nodes.call_off, node, nodes.submit_errand(node, errand, self._dataflow.cause))
+        self._require(node, reads)
+        emulation, reads = self._emulation, list(reads)
+        blocks = emulation.values.define(reads, solve, count) if solve and reads else range(0)
+
+        def ended(operation: Operation, is_done: bool) -> None:
+            if is_done:
+                emulation.holdings.add(blocks, node)
+                self._tell(partial(then, blocks), operation.cause)
+
+        nominal_s = emulation.values.seconds(node, cost, reads, solve)
+        operation = Operation(node, blocks.start, Phase.DECODE, nominal_s, emulation.cause, ended)
+        emulation.nodes.submit(operation, (_BEFORE_ALL_TURNS, next(emulation.serials)))
+        return partial(emulation.nodes.call_off, operation)
+
+    def offer(self, blocks: Sequence[int], refused: Then) -> None:
+        goal, emulation = self.goal, self._emulation
+        if len(blocks) != goal.layout.blocks:
+            m, h = goal.layout.split
+            raise InputError(f"it offers {len(blocks):,} data blocks for a split of {m} x {h}")
+        self._require(goal.node, [*blocks, *goal.check] if goal.layout.finish else blocks)
+        if not emulation.values.accept(goal, blocks):
+            refused()
+            return
+        self.met, self.attempts.is_open = emulation.cause, False
+        if not self._is_answer:
+            self.cancel(range(len(goal.results)))
+            emulation.dataflow.publish(goal.block, self.met)
+
+    def give_up(self) -> None:
+        self._emulation.dataflow.lose(self.goal.block)
+
+    def crash(self) -> None:
+        """Its node has died. Workers cannot know, so their attempts go on."""
+        self.has_crashed, self.attempts.is_open = True, False
+
+    def on_crash(self, nodes: Iterable[int]) -> None:
+        self.attempts.crash(nodes)
+        self._tell(self.collector.on_crash, self._emulation.cause)
+
+    def _on_idle(self, worker: int, turn: int, cause: Cause | None) -> None:
+        """The worker sends a notice, which counts if it is still true when it arrives."""
+        workload, sent = self._emulation.dataflow.workload, until(self.now, cause)
+
+        def arrive() -> None:
+            if workload.is_still_idle(worker, turn) and not self.is_dead(worker):
+                self._tell(partial(self.collector.on_idle, worker), until(self.now, sent, Phase.COLLECT))
+
+        if self.attempts.is_open and not self.is_dead(worker):
+            self._emulation.links.signal(worker, self.goal.node, arrive)
+
+    def _tell(self, then: Then, cause: Cause) -> None:
+        if self.attempts.is_open:
+            self._emulation.cause = cause
+            then()
+
+    def _transfer(self, block: int, size_bytes: float, source: int, target: int, then: Then) -> Undo:
+        emulation, is_wanted = self._emulation, True
+
+        def arrive(*_: object) -> None:
+            if is_wanted and not self.is_dead(target):
+                then()
+
+        transfer = Transfer(
+            block, Phase.COLLECT, source, lambda _, __, cause: self._tell(arrive, cause), lambda *_: None
+        )
+        is_local = emulation.cluster.nic(source) == emulation.cluster.nic(target)
+        if is_local:
+            self.after(0.0, arrive)
+        else:
+            emulation.transport.send(transfer, size_bytes, [target], emulation.cause)
+
+        def undo() -> None:
+            nonlocal is_wanted
+            is_wanted = False
+            if not is_local:
+                emulation.transport.drop(transfer, target)
+
+        return undo
+
+    def _require(self, node: int, blocks: Iterable[int]) -> None:
+        wiring, name = self._emulation.wiring, self._emulation.cluster.node_name
+        if (block := self._emulation.holdings.first_lacking(node, blocks)) is not None:
+            what = f"block {block}"
+            if 0 <= block < wiring.blocks:
+                kind = "chunk" if wiring.phase[block] == Phase.ENCODE else "result"
+                what = f"a {kind} of {name(wiring.node[block])}"
+            raise InputError(f"{name(node)} reads {what}, which it does not hold")
 
 
 def _nothing() -> None:

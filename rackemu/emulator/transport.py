@@ -3,14 +3,13 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import filterfalse
-from typing import Any
+from itertools import count, filterfalse
 
-from rackemu.arrays import Floats
 from rackemu.cluster import Cluster
 from rackemu.emulator.causes import NO_SPAN, Cause
+from rackemu.emulator.links import Links
 from rackemu.emulator.recorder import Recorder
-from rackemu.network import Flow, Network
+from rackemu.network import Message
 from rackemu.network.multicast import Hop, Strategy, unicast
 from rackemu.timeline import Phase, Status
 
@@ -18,80 +17,87 @@ _COLLECT, _DONE = int(Phase.COLLECT), Status.DONE
 
 
 @dataclass(slots=True, eq=False)
-class _Leg:
-    """One hop of one block."""
+class Transfer:
+    """One block, from one node to some others."""
 
     block: int
     phase: int
     source: int
+    arrived: Callable[[int, int, Cause], None]
+    """Told the block, the receiver and the cause."""
+    lost: Callable[[int, int], None]
+    """Told the block, and a live receiver that it will never reach."""
+    key: int = 0
+    """Plus a receiver's number, it stands for the transfer to that receiver."""
+
+
+@dataclass(slots=True, eq=False)
+class _Leg:
+    """One hop of one transfer."""
+
+    transfer: Transfer
     holder: int
     size_bytes: float
     hop: Hop
     cause: Cause
     awaited_by: int
-    flow: Flow | None = None
+    flow: Message | None = None
     span: int = NO_SPAN
 
 
 class Transport:
     def __init__(
-        self,
-        network: Network,
-        cluster: Cluster,
-        multicast: Strategy,
-        uplink_delay_s: Floats | None,
-        recorder: Recorder | None,
-        arrived: Callable[[int, int, Cause], None],
-        lost: Callable[[int, int], None],
+        self, links: Links, cluster: Cluster, multicast: Strategy, recorder: Recorder | None
     ) -> None:
-        self._network, self._cluster, self._multicast, self._recorder = network, cluster, multicast, recorder
-        self._uplink_delay_s = (
-            uplink_delay_s.tolist() if uplink_delay_s is not None and uplink_delay_s.any() else []
-        )
-        self._arrived, self._lost = arrived, lost
-        self._on_landing: list[Any] = [self._land]
-        self._nodes, self._window = cluster.nodes, cluster.keys.send_window
-        self.dead: set[int] = set()
+        self._links, self._cluster, self._multicast, self._recorder = links, cluster, multicast, recorder
+        self._start_flow, self._window = links.network.start, cluster.keys.send_window
+        self._env = links.network.env
+        self._keys = count(0, cluster.nodes)
+        self.offline: set[int] = set()
+        """The nodes of the hosts that are down."""
+        self._crashed_at: dict[int, int] = {}
+        """By node: a key from its last crash. It no longer has the blocks of earlier transfers."""
         self._awaited: dict[int, _Leg] = {}
-        """By block * nodes + receiver: the leg that the receiver now depends on."""
+        """By transfer's key + receiver: the leg that the receiver now depends on."""
         self._legs_of: defaultdict[int, list[_Leg]] = defaultdict(list)
         """Kept from the first crash on, so that later ones need no search."""
         self._sending: Counter[int] = Counter()
         self._held_back: defaultdict[int, deque[_Leg]] = defaultdict(deque)
 
-    def send(
-        self, block: int, phase: int, source: int, size_bytes: float, receivers: Sequence[int], cause: Cause
-    ) -> None:
-        if self.dead:
-            receivers = list(filterfalse(self.dead.__contains__, receivers))
+    def send(self, transfer: Transfer, size_bytes: float, receivers: Sequence[int], cause: Cause) -> None:
+        """To receivers on other hosts than the source's, at most one on each."""
+        transfer.key = next(self._keys)
+        if self.offline:
+            receivers = list(filterfalse(self.offline.__contains__, receivers))
         if receivers:
-            self._spread(block, phase, source, source, size_bytes, receivers, cause)
+            self._spread(transfer, transfer.source, size_bytes, receivers, cause)
 
-    def drop(self, block: int, node: int) -> None:
+    def drop(self, transfer: Transfer, node: int) -> None:
         """The node no longer needs the block. A flow that served only it stops."""
-        leg = self._awaited.pop(block * self._nodes + node, None)
+        leg = self._awaited.pop(transfer.key + node, None)
         if leg:
             leg.awaited_by -= 1
             if not leg.awaited_by:
                 self._stop(leg, Status.CANCELLED)
 
     def crash(self, nodes: Sequence[int]) -> None:
-        """Flows to or from the dead stop. Whoever is left with the block sends past them."""
-        dead, awaited = self.dead, self._awaited
-        if not dead:
+        """Flows to or from these nodes stop. Whoever is left with the block sends past them."""
+        dead, awaited = self.offline, self._awaited
+        if not self._crashed_at:
             for leg in dict.fromkeys(awaited.values()):
                 self._index(leg)
         dead.update(nodes)
+        self._crashed_at |= dict.fromkeys(nodes, next(self._keys))
         for leg in dict.fromkeys(leg for node in nodes for leg in self._legs_of.pop(node, ())):
-            hop, base = leg.hop, leg.block * self._nodes
-            served = [node for node in hop.serves or hop.ends if awaited.get(base + node) is leg]
+            hop, key = leg.hop, leg.transfer.key
+            served = [node for node in hop.serves or hop.ends if awaited.get(key + node) is leg]
             if not served:
                 continue
             alive = [node for node in served if node not in dead]
             broken = not alive or leg.holder in dead or not dead.isdisjoint(hop.ends)
             for node in served:
                 if broken or node in dead:
-                    del awaited[base + node]
+                    del awaited[key + node]
             leg.awaited_by = 0 if broken else len(alive)
             if broken:
                 self._send_past(leg, alive)
@@ -101,73 +107,68 @@ class Transport:
             self._legs_of[node].append(leg)
 
     def _send_past(self, leg: _Leg, receivers: list[int]) -> None:
-        holder, size_bytes = leg.holder, leg.size_bytes
-        if leg.flow and holder not in self.dead and not leg.hop.onward:
+        transfer, holder, size_bytes = leg.transfer, leg.holder, leg.size_bytes
+        if leg.flow and holder not in self.offline and not leg.hop.onward:
             # The others on this flow keep what they got.
             size_bytes = leg.flow.remaining_bytes / leg.hop.copies
         self._stop(leg, Status.CRASHED)
-        holder = leg.source if holder in self.dead else holder
-        if holder in self.dead:
+        if holder in self.offline and self._crashed_at.get(transfer.source, 0) > transfer.key:
             for node in receivers:
-                self._lost(leg.block, node)
+                transfer.lost(transfer.block, node)
         elif receivers:
-            self._spread(leg.block, leg.phase, leg.source, holder, size_bytes, receivers, leg.cause)
+            holder = transfer.source if holder in self.offline else holder
+            self._spread(transfer, holder, size_bytes, receivers, leg.cause)
 
     def _spread(
-        self,
-        block: int,
-        phase: int,
-        source: int,
-        holder: int,
-        size_bytes: float,
-        receivers: Sequence[int],
-        cause: Cause,
+        self, transfer: Transfer, holder: int, size_bytes: float, receivers: Sequence[int], cause: Cause
     ) -> None:
-        awaited, base = self._awaited, block * self._nodes
-        strategy = unicast if phase == _COLLECT else self._multicast
-        for hop in strategy(self._cluster, holder, receivers, self.dead):
+        awaited, key = self._awaited, transfer.key
+        strategy = unicast if transfer.phase == _COLLECT else self._multicast
+        for hop in strategy(self._cluster, holder, receivers, self.offline):
             served = hop.serves or hop.ends
-            leg = _Leg(block, phase, source, holder, size_bytes, hop, cause, len(served))
+            leg = _Leg(transfer, holder, size_bytes, hop, cause, len(served))
             for node in served:
-                awaited[base + node] = leg
-            if self.dead:
+                awaited[key + node] = leg
+            if self._crashed_at:
                 self._index(leg)
             if self._window:
-                self._held_back[holder].append(leg)
+                self._held_back[self._cluster.host_list[holder]].append(leg)
                 self._fill_window(holder)
             else:
                 self._launch(leg)
 
     def _launch(self, leg: _Leg) -> None:
-        hop = leg.hop
+        hop, links, phase = leg.hop, self._links, leg.transfer.phase
         latency_s = hop.latency_s
-        if self._uplink_delay_s and leg.phase == _COLLECT:
+        if links.delays_results and phase == _COLLECT:
             rack_of = self._cluster.rack_list
             if rack_of[leg.holder] != rack_of[hop.ends[0]]:
-                latency_s += self._uplink_delay_s[leg.holder]
-        flow = leg.flow = self._network.send(hop.links, leg.size_bytes * hop.copies, latency_s)
-        flow.tag, flow.callbacks = leg, self._on_landing
+                latency_s += links.result_delay_s(leg.holder)
+        if links.traffic_is_stale:
+            links.follow_traffic(lambda: bool(self._awaited))
+        flow = leg.flow = self._start_flow(hop.links, leg.size_bytes * hop.copies, latency_s, self._land)
+        flow.tag = leg
         if self._recorder:
             for end in hop.ends:
-                span = self._recorder.open(leg.holder, end, leg.phase, 0.0, leg.size_bytes)
+                span = self._recorder.open(leg.holder, end, phase, 0.0, leg.size_bytes)
             leg.span = span + 1 - len(hop.ends)  # the first of them
 
-    def _land(self, flow: Any) -> None:
+    def _land(self, flow: Message) -> None:
         leg: _Leg = flow.tag
         self._end(leg, _DONE)
-        now, span = flow.env.now, leg.span
+        transfer, now, span = leg.transfer, self._env.now, leg.span
         if leg.hop.onward:
-            self._pass_on(leg, (now, leg.phase, leg.cause, span))
+            self._pass_on(leg, (now, transfer.phase, leg.cause, span))
         for node in leg.hop.ends:
-            if self._awaited.pop(leg.block * self._nodes + node, None):
-                self._arrived(leg.block, node, (now, leg.phase, leg.cause, span))
+            if self._awaited.pop(transfer.key + node, None):
+                transfer.arrived(transfer.block, node, (now, transfer.phase, leg.cause, span))
             span += 1
 
     def _pass_on(self, leg: _Leg, cause: Cause) -> None:
-        awaited, base = self._awaited, leg.block * self._nodes
+        awaited, key = self._awaited, leg.transfer.key
         for holder, receivers in leg.hop.onward:
-            if wanting := [node for node in receivers if base + node in awaited]:
-                self._spread(leg.block, leg.phase, leg.source, holder, leg.size_bytes, wanting, cause)
+            if wanting := [node for node in receivers if key + node in awaited]:
+                self._spread(leg.transfer, holder, leg.size_bytes, wanting, cause)
 
     def _stop(self, leg: _Leg, status: Status) -> None:
         if leg.flow:
@@ -180,12 +181,13 @@ class Transport:
             for span in range(leg.span, leg.span + len(leg.hop.ends)):
                 self._recorder.close(span, status)
         if self._window:
-            self._sending[leg.holder] -= 1
+            self._sending[self._cluster.host_list[leg.holder]] -= 1
             self._fill_window(leg.holder)
 
     def _fill_window(self, holder: int) -> None:
-        waiting = self._held_back[holder]
-        while waiting and self._sending[holder] != self._window and holder not in self.dead:
+        host = self._cluster.host_list[holder]
+        waiting = self._held_back[host]
+        while waiting and self._sending[host] != self._window and holder not in self.offline:
             if (leg := waiting.popleft()).awaited_by:
-                self._sending[holder] += 1
+                self._sending[host] += 1
                 self._launch(leg)

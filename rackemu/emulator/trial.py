@@ -2,24 +2,21 @@
 
 import gc
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
+from simpy import Event
 from simpy.core import EmptySchedule
 
 from rackemu.arrays import Floats
-from rackemu.emulator.causes import path
-from rackemu.emulator.dataflow import Dataflow
-from rackemu.emulator.faults import Faults
+from rackemu.emulator.causes import START, path
+from rackemu.emulator.emulation import Emulation
+from rackemu.emulator.faults import fault
 from rackemu.emulator.outcome import Outcome
-from rackemu.emulator.processes import Clock
 from rackemu.emulator.program import Program
-from rackemu.emulator.recorder import Recorder
 from rackemu.emulator.site import TrialSite
 from rackemu.emulator.stopwatch import one_blas_thread
-from rackemu.names import node_name
-from rackemu.network import Network
 from rackemu.stragglers.conditions import Conditions
 from rackemu.timeline import Phase, Timeline
 
@@ -51,18 +48,19 @@ class Trial:
         self.outcome: Outcome | None = None
         """Set once the trial has ended."""
         self.answer: Floats | None = None
-        self._program, self._cluster = program, program.cluster
-        self._capacities = self._slowed_capacities(conditions.uplink_slowdown)
-        env = self.env = Clock()
-        self._network = Network(env, self._capacities.data)
-        self.recorder = Recorder(env, self._network, program.plan, self._capacities) if record else None
-        self._dataflow = Dataflow(env, self._network, program, conditions, self.recorder)
-        self._site = TrialSite(env, program, self._dataflow, self.recorder)
-        self._dataflow.collectors = [post.collector(self._site, post.goal) for post in program.plan.posts]
-        self._faults = Faults(self._network, self._capacities, self._dataflow, self._site, self.recorder)
+        self._program = program
+        self._emulation = emulation = Emulation(program, conditions, record)
+        self.recorder = emulation.recorder
+        self._sites = [TrialSite(emulation, post) for post in program.plan.posts]
+        emulation.dataflow.listeners = [site.attempts for site in self._sites]
         for strike in conditions.strikes:
-            env.process(self._faults.strike(strike))
-        env.process(self._dataflow.start())
+            emulation.env.process(fault(emulation, self._sites, strike))
+        emulation.env.process(_start(emulation))
+
+    @property
+    def next_s(self) -> float:
+        """The time of the next event."""
+        return self._emulation.env.peek()
 
     def run(self) -> Outcome:
         self.advance(math.inf)
@@ -71,26 +69,10 @@ class Trial:
 
     def advance(self, until_s: float) -> None:
         """Runs up to this time, or to the trial's end. Where the steps fall changes nothing."""
-        if self.outcome:
-            return None
-        env, site, step = self.env, self._site, self.env.step
-        with self._at_full_speed():
-            try:
-                if until_s == math.inf:
-                    while not site.accepted:
-                        step()
-                else:
-                    while not site.accepted and (env.peek() <= until_s or env.peek() == math.inf):
-                        step()
-            except EmptySchedule:  # nothing is left to happen, and there is no answer
-                return self._end()
-            if site.accepted:
-                return self._end()
-            if self.recorder and until_s > env.now:
-                env.timeout(until_s - env.now)
-                step()
-                self.recorder.sample()
-        return None
+        if not self.outcome:
+            with self._at_full_speed():
+                if self._step(until_s):
+                    self._end()
 
     def timeline(self) -> Timeline:
         """So far. Its arrays are the recorder's own, and change as the trial goes on."""
@@ -106,81 +88,84 @@ class Trial:
             restore.enter_context(no_garbage_collection())
             yield
 
-    def _slowed_capacities(self, uplink_slowdown: Floats) -> Floats:
-        capacities: Floats = self._cluster.capacities
-        if (uplink_slowdown == 1).all():
-            return capacities
-        by_cable: dict[int, float] = {}  # one between two ToRs takes the worse of their draws
-        for links, slowdown in zip(self._cluster.uplinks, uplink_slowdown.clip(1e-30, 1e30).tolist()):
-            for link in links:
-                by_cable[link // 2] = max(slowdown, by_cable.get(link // 2, 0.0))
-        capacities = capacities.copy()
-        capacities.reshape(-1, 2)[list(by_cable)] /= np.array(list(by_cable.values()))[:, None]
-        return capacities
+    def _step(self, until_s: float) -> bool:
+        """Says whether the trial has ended."""
+        env, master = self._emulation.env, self._sites[-1]
+        step = env.step
+        try:
+            if until_s == math.inf:
+                while not master.met:
+                    step()
+            else:
+                while not master.met and (env.peek() <= until_s or env.peek() == math.inf):
+                    step()
+        except EmptySchedule:  # nothing is left to happen, and there is no answer
+            return True
+        if not master.met and self.recorder and until_s > env.now:
+            env.timeout(until_s - env.now)
+            step()
+            self.recorder.sample()
+        return bool(master.met)
 
     def _end(self) -> None:
-        site, arithmetic = self._site, self._program.arithmetic
-        answer = self.answer = site.decoded.get(self._program.plan.answer.block)
-        self._dataflow.nodes.stop_all()
+        emulation, master, arithmetic = self._emulation, self._sites[-1], self._program.arithmetic
+        answer = self.answer = emulation.values.decoded.get(master.goal.block)
+        emulation.nodes.end_trial()
         phases_s, critical = [0.0] * len(Phase), []
-        for phase, seconds, span in path(site.accepted):
+        for phase, seconds, span in path(master.met):
             phases_s[phase] += seconds
             critical.append(span)
         if self.recorder:
             self.recorder.finish([span for span in critical if span >= 0])
-        total_s = float(self.env.now) if site.accepted else None
-        carried = self._network.carried()
-        inward = [
-            2 * self._cluster.master + 1,
-            *(link ^ 1 for links in self._cluster.uplinks for link in links),
-        ]
-        first_decodable_s, results_needed = site.first_decodable or (None, None)
+        total_s = float(emulation.env.now) if master.met else None
+        cluster, carried = emulation.cluster, emulation.links.network.carried()
+        inward = [cluster.nic(cluster.master), *(link for links in cluster.uplinks for link in links)]
+        first_decodable_s, results_needed = master.observer.first_decodable or (None, None)
         self.outcome = Outcome(
             total_s,
             tuple(phases_s),
             first_decodable_s,
             results_needed,
-            cross_rack_bytes=sum(carried.get(link, 0.0) for link in inward),
+            cross_rack_bytes=sum(carried.get(link ^ 1, 0.0) for link in inward),
             wasted_share=self._wasted_share(),
             busiest_link=self._busiest_link(carried, total_s) if total_s and carried else None,
             error=arithmetic.error(answer) if arithmetic and answer is not None else None,
-            failure=None if site.accepted else self._failure(),
+            failure=None if master.met else self._failure(),
         )
-        # The parts refer to each other, and would hold on to the matrices until the next garbage collection.
-        dataflow = self._dataflow
-        for part in (*dataflow.collectors, dataflow.nodes, dataflow.transport, dataflow, site, self._faults):
-            vars(part).clear()
+        # The parts refer to each other, so they wait for the garbage collector. The matrices must not.
+        emulation.values.release()
+        del self._emulation, self._sites
 
     def _wasted_share(self) -> float:
-        site, task_s = self._site, self._dataflow.nodes.task_s
-        used, useful_s = [self._program.plan.answer.block], 0.0
-        for block in used:
-            if block in site.used:
-                used += dict.fromkeys(site.used[block])
+        used, task_s = self._emulation.values.used, self._emulation.dataflow.task_s
+        blocks, useful_s = [self._sites[-1].goal.block], 0.0
+        for block in blocks:
+            if block in used:
+                blocks += used[block]
             else:
-                useful_s += task_s.get(site.made_by.get(block, block), 0.0)
-        spent_s = sum(task_s.values())
-        return round(1 - useful_s / spent_s, 12) + 0.0 if spent_s else 0.0
+                useful_s += task_s.get(block, 0.0)
+        spent_s = self._emulation.nodes.on_tasks_s
+        return max(round(1 - useful_s / spent_s, 12), 0.0) + 0.0 if spent_s else 0.0
 
     def _busiest_link(self, carried: dict[int, float], total_s: float) -> tuple[str, float] | None:
-        links = np.fromiter(carried, np.int64)
-        busy_s = np.fromiter(carried.values(), float) / self._capacities[links]
-        top = int(busy_s.argmax())
-        return (
-            (self._cluster.link_name(int(links[top])), float(busy_s[top] / total_s)) if busy_s[top] else None
-        )
+        link, busy_s = self._emulation.links.busiest(carried)
+        return (self._emulation.cluster.link_name(link), busy_s / total_s) if busy_s else None
 
     def _failure(self) -> str:
-        *others, master = (
-            collector
-            for collector in self._dataflow.collectors
-            if collector.goal.block not in self._site.used
-        )
+        *others, master = (site for site in self._sites if not site.met)
         reasons = []
-        for collector in (master, *others[:_NAMED_FAILURES]):
-            node = collector.goal.node
-            reason = "crashed" if self._site.is_dead(node) else collector.lacks()
-            reasons.append(f"{node_name(node, self._cluster.workers, self._cluster.racks)} {reason}")
+        for site in (master, *others[:_NAMED_FAILURES]):
+            reason = "crashed" if site.has_crashed else site.collector.lacks()
+            reasons.append(f"{self._emulation.cluster.node_name(site.goal.node)} {reason}")
         if len(others) > _NAMED_FAILURES:
             reasons.append(f"and {len(others) - _NAMED_FAILURES} more")
         return "; ".join(reasons)
+
+
+def _start(emulation: Emulation) -> Generator[Event, None, None]:
+    yield emulation.env.timeout(0)  # faults at time 0 come first
+    emulation.dataflow.start()
+    workload = emulation.dataflow.workload
+    if workload.listeners:
+        for worker in range(emulation.cluster.workers):
+            workload.announce(worker, START)

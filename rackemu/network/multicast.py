@@ -32,7 +32,7 @@ class Hop:
 
 
 Strategy = Callable[[Cluster, int, Sequence[int], Container[int]], list[Hop]]
-"""From the cluster, the node that holds the chunk, its live receivers, and the dead nodes."""
+"""From the cluster, the node that holds the chunk, its live receivers (one a host), and the dead nodes."""
 
 
 def unicast(cluster: Cluster, holder: int, receivers: Sequence[int], dead: Container[int]) -> list[Hop]:
@@ -78,7 +78,9 @@ def switch(cluster: Cluster, holder: int, receivers: Sequence[int], dead: Contai
     links: dict[int, None] = {}
     for group in _by_rack(cluster, receivers).values():
         # One path into each rack, even where there are several of equal cost.
-        links |= dict.fromkeys([*cluster.route(holder, group[0])[0], *(2 * node + 1 for node in group)])
+        links |= dict.fromkeys(
+            [*cluster.route(holder, group[0])[0], *(cluster.nic(node) ^ 1 for node in group)]
+        )
     return [Hop(list(links), _farthest_s(cluster, holder, receivers), receivers)]
 
 
@@ -90,7 +92,12 @@ def by_gamma(
     dead: Container[int],
 ) -> list[Hop]:
     return [
-        Hop([2 * holder], _farthest_s(cluster, holder, receivers), receivers, copies=gamma(len(receivers)))
+        Hop(
+            [cluster.nic(holder)],
+            _farthest_s(cluster, holder, receivers),
+            receivers,
+            copies=gamma(len(receivers)),
+        )
     ]
 
 

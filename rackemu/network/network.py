@@ -6,10 +6,10 @@ from heapq import heappop, heappush
 from math import inf
 from typing import Any
 
-from simpy.core import Environment, StopSimulation
-from simpy.events import URGENT, Event, EventPriority
+from simpy.core import Environment
+from simpy.events import Event, EventPriority
 
-from rackemu.network.flow import Flow
+from rackemu.network.flow import Flow, Message, Then
 from rackemu.network.solver import Solver
 from rackemu.network.state import Bundle, Link
 
@@ -39,44 +39,28 @@ class Network:
                 self._stated_capacity(name)
         self._solver = Solver()
         # A link with a single flow needs no state but that flow.
-        self._users: dict[Hashable, Flow | Link] = {}
+        self._users: dict[Hashable, Message | Link] = {}
         self._ended_bytes: dict[Hashable, float] = {}
         self._start_times: list[float] = []  # a heap
-        self._starting: dict[float, list[Flow]] = {}
-        self._arrived: deque[Flow] = deque()  # yet to fire
+        self._starting: dict[float, list[Message]] = {}
+        self._arrived: deque[Message] = deque()  # yet to fire
         # One event, queued once for each of these times. Only an earlier one is ever added.
         self._wake_times = [inf]
-        self._timer = Event(env)
-        self._timer._ok, self._timer._value = True, None
+        self._timer = env.timeout(0)  # only an event that has fired can be queued with a priority
+        self._timer.callbacks.append(self._rewind)
         self._on_timer: list[Any] = [self._wake]
-        self._timer.callbacks = self._on_timer
 
     def send(self, links: Iterable[Hashable], size_bytes: float, latency_s: float = 0.0) -> Flow:
         """Waits the latency, then moves the bytes over all the links at once."""
-        if not (0.0 <= size_bytes < inf and 0.0 <= latency_s < inf):
-            raise ValueError(
-                f"size_bytes and latency_s must be finite and not negative, not {size_bytes} and {latency_s}"
-            )
         flow = Flow(self, tuple(links), size_bytes)
-        start_s = now = self.env.now
-        if latency_s:
-            start_s += latency_s
-            if start_s in self._starting:
-                self._starting[start_s].append(flow)
-            else:
-                self._starting[start_s] = [flow]
-                heappush(self._start_times, start_s)
-        else:
-            self._admit(flow, now)
-            wake_s = self._wake_times[-1]
-            if self._solver.settled_s < now < wake_s and flow._bundle:
-                # An instant's first flow is often its only one, and settling now saves a wake-up.
-                self._wake_at(self._solver.settle(now, wake_s), now)
-                return flow
-        if start_s < self._wake_times[-1]:
-            self._wake_times.append(start_s)
-            self.env.schedule(self._timer, LAST, latency_s)
+        self._launch(flow, latency_s)
         return flow
+
+    def start(self, links: Iterable[Hashable], size_bytes: float, latency_s: float, then: Then) -> Message:
+        """As `send`, with a call in place of the event, which is faster."""
+        message = Message(self, tuple(links), size_bytes, then)
+        self._launch(message, latency_s)
+        return message
 
     def set_capacity(self, link: Hashable, rate: float) -> None:
         """Holds from now on, for running flows too. At 0 they stall until the link is restored."""
@@ -114,13 +98,38 @@ class Network:
                 totals[link] = total
         return totals
 
+    def _launch(self, flow: Message, latency_s: float) -> None:
+        size_bytes = flow.size_bytes
+        if not (0.0 <= size_bytes < inf and 0.0 <= latency_s < inf):
+            raise ValueError(
+                f"size_bytes and latency_s must be finite and not negative, not {size_bytes} and {latency_s}"
+            )
+        start_s = now = self.env.now
+        if latency_s:
+            start_s += latency_s
+            if start_s in self._starting:
+                self._starting[start_s].append(flow)
+            else:
+                self._starting[start_s] = [flow]
+                heappush(self._start_times, start_s)
+        else:
+            self._admit(flow, now)
+            wake_s = self._wake_times[-1]
+            if self._solver.settled_s < now < wake_s and flow._bundle:
+                # An instant's first flow is often its only one, and settling now saves a wake-up.
+                self._wake_at(self._solver.settle(now, wake_s), now)
+                return
+        if start_s < self._wake_times[-1]:
+            self._wake_times.append(start_s)
+            self.env.schedule(self._timer, LAST, latency_s)
+
     def _stated_capacity(self, link: Hashable) -> float:
         capacity: float = self._capacities[link]
         if not capacity > 0:
             raise ValueError(f"link {link!r}: the capacity must be above 0, not {capacity}")
         return capacity
 
-    def _admit(self, flow: Flow, now: float) -> None:
+    def _admit(self, flow: Message, now: float) -> None:
         """Puts a flow in the bundle for its shared links and its cap."""
         if flow.size_bytes + flow._origin_bytes <= 0.0:
             return self._arrive(flow)
@@ -185,7 +194,7 @@ class Network:
             self._admit(flow, now)
         return state
 
-    def _withdraw(self, flow: Flow) -> None:
+    def _withdraw(self, flow: Message) -> None:
         """Takes a flow out of its bundle. Its mark stays behind, and is skipped in its turn."""
         bundle = flow._bundle
         assert bundle
@@ -195,7 +204,7 @@ class Network:
         flow._origin_bytes = -flow.sent_bytes
         flow._bundle = None
 
-    def _vacate(self, flow: Flow, sent_bytes: float) -> None:
+    def _vacate(self, flow: Message, sent_bytes: float) -> None:
         """Books the bytes to the flow's links, and gives up those that it had to itself."""
         users, ended_bytes = self._users, self._ended_bytes
         for link in flow.links:
@@ -204,13 +213,13 @@ class Network:
             if users.get(link) is flow:
                 del users[link]
 
-    def _abort(self, flow: Flow) -> None:
+    def _abort(self, flow: Message) -> None:
         self._withdraw(flow)
         self._vacate(flow, -flow._origin_bytes)
         now = self.env.now
         self._wake_at(now, now)
 
-    def _arrive(self, flow: Flow) -> None:
+    def _arrive(self, flow: Message) -> None:
         flow._bundle = None
         flow._origin_bytes = -flow.size_bytes
         self._vacate(flow, flow.size_bytes)
@@ -252,6 +261,9 @@ class Network:
             self._wake_times.append(wake_s)
             self.env.schedule(self._timer, LAST, wake_s - now if wake_s > now else 0.0)
 
+    def _rewind(self, timer: Event) -> None:
+        timer.callbacks = self._on_timer
+
     def _wake(self, timer: Event) -> None:
         timer.callbacks = self._on_timer
         now = self.env.now
@@ -267,15 +279,11 @@ class Network:
                         self._admit(flow, now)
             while arrived:
                 flow = arrived.popleft()
-                if not flow.cancelled:
-                    flow._value = None
-                    callbacks, flow.callbacks = flow.callbacks, None  # type: ignore[assignment]
-                    for callback in callbacks:
-                        callback(flow)
-        except StopSimulation:
-            # env.run(until=flow): SimPy stops cleanly only on an event from its own queue.
-            flow.callbacks = callbacks[callbacks.index(callback) :]
-            self.env.schedule(flow, URGENT)
+                if not flow.cancelled and (then := flow._then):
+                    flow._then = None
+                    then(flow)
+                    if type(flow) is Flow:
+                        break  # whoever waits for its event may yet cancel the next
         finally:
             self._wake_times.pop()
             wake_s = self._solver.settle(now, start_times[0] if start_times else inf)

@@ -7,7 +7,7 @@ from math import inf
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rackemu.network.flow import Flow
+    from rackemu.network.flow import Message
 
 # A link counts as exactly full within this share of its capacity, so that rounding breaks no tie.
 ROUNDING = 1e-13
@@ -100,7 +100,7 @@ class Bundle:
         self.pace = UNPLACED
         self.offset_bytes = 0.0  # its clock less its pace's, so that a new pace touches no flow
         self.marks: list[float] = []  # a heap: the readings of its clock at which flows end
-        self.flows: dict[float, list[Flow]] = {}  # by mark; some may have left
+        self.flows: dict[float, list[Message]] = {}  # by mark; some may have left
         self.finish: Finish | None = None  # its one valid entry in pace.finishes
         self.count = 0.0
         self.counted = 0.0  # the count that its links know of
@@ -112,7 +112,7 @@ class Bundle:
         pace = self.pace
         return pace.served_bytes + pace.rate * (now - pace.since_s) + self.offset_bytes
 
-    def running(self) -> list["Flow"]:
+    def running(self) -> list["Message"]:
         listed = (flow for flows in self.flows.values() for flow in flows)
         return list(dict.fromkeys(flow for flow in listed if flow._bundle is self))
 

@@ -3,30 +3,20 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from rackemu.arrays import Floats
+from rackemu.names import counted
 from rackemu.runs.experiment import Experiment
 from rackemu.runs.result import SchemeResult
 from rackemu.stragglers.distributions import Constant, Distribution, Exponential
 from rackemu.stragglers.recorded import TraceSource
+from rackemu.theory.formula import Shifted
 from rackemu.timeline import Phase
 
 _FITTED_DRAWS = 2_000_000
 _FITTED_TRIALS = 200
-
-
-class Shifted(NamedTuple):
-    """A constant plus an exponential."""
-
-    least: float
-    mean: float
-
-    @property
-    def rate(self) -> float:
-        return 1 / (self.mean - self.least) if self.mean > self.least else math.inf
 
 
 @dataclass(frozen=True)
@@ -42,13 +32,14 @@ class PaperModel:
         self._scenario, self._sampler = experiment.scenario, experiment.samplers[index]
         self.scheme, program = self._scenario.scheme[index], experiment.programs[index]
         self._stragglers = self._scenario.stragglers_of(self.scheme)
-        self._nominal_s = np.asarray(program.nominal_s)[np.equal(program.phase, Phase.COMPUTE)]
+        self._nominal_s = np.asarray(program.nominal_s)[np.equal(program.wiring.phase, Phase.COMPUTE)]
         self._loses_tasks = False
         slowdown, delay, link = map(self._fit, ("slowdown", "delay", "uplink_delay"))
-        self.worker_s = Shifted(*(float(self._nominal_s.mean()) * np.array(slowdown) + delay).tolist())
+        task_s = float(self._nominal_s.mean()) * np.array(slowdown) + delay + self._scenario.job.task_overhead
+        self.worker_s = Shifted(*task_s.tolist())
         self.link_s: Shifted | None = link
         """None for a flat scheme, whose workers' times include it."""
-        if self.scheme.kind != "hierarchical":
+        if len(program.plan.posts) == 1:
             self.worker_s, self.link_s = Shifted(*np.add(self.worker_s, link).tolist()), None
 
     def broken(self, emulated: SchemeResult) -> list[Broken]:
@@ -78,10 +69,7 @@ class PaperModel:
         cluster = self._scenario.racks
         drawn: list[Floats] = []
         for trial in range(min(_FITTED_DRAWS // cluster.workers, _FITTED_TRIALS)):
-            conditions = self._sampler.conditions(trial)
-            slowdown, delay_s = conditions.task(0)
-            link_s = conditions.uplink_delay_s[: cluster.workers]
-            drawn.append({"slowdown": slowdown, "delay": delay_s, "uplink_delay": link_s}[key])
+            drawn.append(self._sampler.conditions(trial).at_start(key)[: cluster.workers])
         values = np.concatenate(drawn)
         finite = values[np.isfinite(values)]
         self._loses_tasks |= len(finite) < len(values)
@@ -101,18 +89,21 @@ class PaperModel:
                 yield f"{key} comes from a trace"
             elif not isinstance(source, Exponential):
                 yield f'{key} has dist = "{source.dist}"'
+            if source.lasts:
+                yield f"{key} is drawn again as time passes"
         on_link = sum(key == "uplink_delay" for key, _ in sources) if self.link_s else 0
         if max(on_link, len(sources) - on_link) > 1:
             yield "several random sources add up or multiply"
 
     def _not_independent(self) -> Iterator[str]:
+        cluster = self._scenario.racks
         for key, source in self._random_sources():
-            per = source.per if isinstance(source, Distribution) else None
+            per = source.per
             if key == "uplink_delay":
                 if per != "result" and not self.link_s:
                     yield "a rack's results share one uplink_delay"
-            elif per == "rack":
-                yield f"a rack's workers share one {key}"
+            elif per == "rack" or (per == "host" and cluster.hosts < cluster.workers):
+                yield f"a {per}'s workers share one {key}"
             elif not isinstance(source, Distribution) and (self._sampler.rounds or source.sample == "hosts"):
                 yield f"{key} replays each host's own times"
 
@@ -141,7 +132,7 @@ class PaperModel:
 
     def _failures(self, emulated: SchemeResult) -> Iterator[str]:
         if faults := len(self._scenario.fault):
-            yield f"the scenario has {faults} fault{'s' * (faults > 1)}"
+            yield f"the scenario has {counted(faults, 'fault')}"
         if self._loses_tasks:
             yield "some tasks never return"
         if failed := emulated.trials - emulated.completed:

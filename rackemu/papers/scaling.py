@@ -71,7 +71,7 @@ def _measure(runs: Runs, n: int, part: int, parts: int) -> dict[str, tuple[float
     for index, (name, outcomes) in enumerate(runs.outcomes(real, part, parts).items()):
         program, spans = real.programs[index], network.timeline(index, 0, total_s=0.0).spans
         times_s[name] = (
-            float(np.sum(program.nominal_s, where=np.equal(program.phase, Phase.ENCODE))),
+            float(np.sum(program.nominal_s, where=np.equal(program.wiring.phase, Phase.ENCODE))),
             float(spans["end_s"][spans["phase"] == Phase.DISTRIBUTE].max()),
             float(np.mean([outcome.phases_s[Phase.DECODE] for outcome in outcomes])),
         )

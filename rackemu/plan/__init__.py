@@ -1,10 +1,12 @@
-"""The vocabulary between schemes and the engine: a static data-flow graph, plus collectors."""
+"""The vocabulary between schemes and the emulator: a static data-flow graph, plus collectors."""
 
 from rackemu.codes.decoder import Cost, Decoder, Recipe, mixing_cost
-from rackemu.plan.collector import Collector, Goal, Site, Undo
+from rackemu.plan.collector import Collector, Observer, Site, Undo
 from rackemu.plan.gather import Gather
+from rackemu.plan.goal import Goal
 from rackemu.plan.job import Job
-from rackemu.plan.plan import Plan, Step
+from rackemu.plan.plan import Plan, ResultGrid, Step
+from rackemu.timeline import Phase, Status
 
 __all__ = [
     "Collector",
@@ -13,9 +15,13 @@ __all__ = [
     "Gather",
     "Goal",
     "Job",
+    "Observer",
+    "Phase",
     "Plan",
     "Recipe",
+    "ResultGrid",
     "Site",
+    "Status",
     "Step",
     "Undo",
     "mixing_cost",

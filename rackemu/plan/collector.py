@@ -1,88 +1,108 @@
-"""Collectors make a trial's decisions; the engine, seen as a `Site`, carries them out."""
+"""Collectors make a trial's decisions, and ask their `Site` to carry them out. They hold no arrays.
+
+A *block* is a number that stands for an array. A *task* is the work that makes one of the goal's results,
+and is known by its `index` among them. An *attempt* is one go at a task on one worker.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
-from rackemu.arrays import Floats, Ints
+from rackemu.arrays import Floats
 from rackemu.codes.decoder import Cost
+from rackemu.plan.goal import Goal
+from rackemu.timeline import Status
 
+Then = Callable[[], None]
 Undo = Callable[[], None]
 """Calls off what was started, and frees its node or its bandwidth."""
+Solve = Callable[[Floats], Sequence[Floats] | Floats]
+"""From a stack of blocks to new ones."""
 
 
-@dataclass(frozen=True)
-class Goal:
-    """A block that a collector promises: the product of two others, put together from `split` results."""
+class Observer(Protocol):
+    """Hears of a collector's progress, for the timeline and the figures. It changes nothing."""
 
-    block: int
-    node: int
-    operands: tuple[int, int]
-    split: tuple[int, int]
-    results: Ints
-    entries: int
-    """In one result."""
+    def progress(self, have: int, need: int, index: int | None = None) -> None:
+        """The count of results, and which one has just come."""
+
+    def decodable(self, results: int) -> None:
+        """The goal can be decoded from this many results."""
 
 
 class Site(Protocol):
-    """What a collector can ask of a running trial. Without arithmetic, every value is None."""
+    """What a collector can ask of a running trial. To read a block at a node that lacks it is an error."""
 
     @property
     def now(self) -> float: ...
 
-    def after(self, delay_s: float, then: Callable[[], None]) -> None:
+    @property
+    def observer(self) -> Observer: ...
+
+    def after(self, delay_s: float, then: Then) -> None:
         """Sets a timer."""
 
-    def send(self, size_bytes: float, source: int, target: int, then: Callable[[], None]) -> Undo:
-        """Sends a result from one node to another."""
+    def is_dead(self, node: int) -> bool: ...
 
-    def decode(
+    def holds(self, node: int, block: int) -> bool:
+        """Whether the node's host has the block now."""
+
+    def holders(self, block: int) -> list[int]:
+        """The hosts that have the block now."""
+
+    def inputs(self, index: int) -> list[int]:
+        """The blocks that a task reads."""
+
+    def start(self, index: int, worker: int) -> None:
+        """Orders another attempt at a task. The worker fetches the inputs that it lacks."""
+
+    def stop(self, index: int, worker: int) -> None:
+        """Calls off one attempt."""
+
+    def cancel(self, indexes: Iterable[int]) -> None:
+        """Calls off every attempt at these tasks, and the work that served only them."""
+
+    def send(self, block: int, source: int, target: int, then: Then) -> Undo:
+        """Copies a block from one node to another. If either crashes first, `then` is never called."""
+
+    def notify(self, source: int, target: int, then: Then) -> Undo:
+        """As `send`, for a notice of 8 bytes."""
+
+    def compute(
         self,
         node: int,
         cost: Cost,
         reads: Sequence[int],
-        solve: Callable[[Floats], Floats] | None,
-        then: Callable[[list[Floats] | None], None],
+        solve: Solve | None,
+        count: int,
+        then: Callable[[Sequence[int]], None],
     ) -> Undo:
-        """Charges a node for `solve` on the stacked blocks `reads`; `then` gets those, then the solved."""
+        """Charges a node for making `count` blocks from the stack of `reads`. `then` gets the new blocks."""
 
-    def rerun(
-        self, block: int, worker: int, target: int, then: Callable[[], None], lost: Callable[[], None]
-    ) -> Undo:
-        """Runs a task again on a worker, resending the inputs it lacks, and sends the result to `target`."""
+    def offer(self, blocks: Sequence[int], refused: Then) -> None:
+        """Joins data blocks by the goal's layout, and checks them. If they pass, the collector is done."""
 
-    def cancel(self, blocks: Iterable[int], node: int) -> None:
-        """The collector at `node` no longer needs these blocks. Work that served only them stops."""
-
-    def value(self, block: int) -> Floats | None:
-        """Computes a block, once for all trials."""
-
-    def count(self, node: int, result: int, have: int, need: int) -> None:
-        """Notes a result and the collector's progress, for the timeline."""
-
-    def decodable(self, goal: Goal, results: int) -> None:
-        """Notes that the goal can be decoded from this many results."""
-
-    def offer(self, goal: Goal, value: Floats | None, used: Sequence[int]) -> bool:
-        """Checks a decoded value, padding and all. If it passes, it is accepted and goes on its way."""
-
-    def give_up(self, goal: Goal) -> None:
+    def give_up(self) -> None:
         """The goal will never be met; whoever waits for it is told of the loss."""
-
-    def is_dead(self, node: int) -> bool: ...
 
 
 class Collector:
-    """One is made for each trial. `index` is a position in `goal.results`."""
+    """One is made for each trial. Once its goal is met, or its node crashes, it is told nothing more."""
 
     def __init__(self, site: Site, goal: Goal) -> None:
         self.site, self.goal = site, goal
 
     def on_result(self, index: int) -> None:
+        """The first attempt at this task has delivered. The others have been called off."""
         raise NotImplementedError
 
     def on_loss(self, index: int) -> None:
-        """This result will never arrive."""
+        """The last attempt at this task is lost, so no result comes unless another is started."""
+
+    def on_attempt_end(self, index: int, worker: int, status: Status) -> None:
+        """It delivered (`DONE`), lost the race (`CANCELLED`) or is lost (`CRASHED`). This is told first."""
+
+    def on_idle(self, worker: int) -> None:
+        """A live worker has no task left, not even one that waits for its inputs."""
 
     def on_crash(self) -> None:
         """Some nodes have just died; the losses that follow from it are already told."""

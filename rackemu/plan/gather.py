@@ -1,12 +1,13 @@
 """The usual collector: wait until the results are decodable, decode, check, and wait for more if need be."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from rackemu.arrays import Floats
-from rackemu.codes.blocks import assemble
+from rackemu.arrays import Floats, Ints
 from rackemu.codes.decoder import Decoder, Recipe
-from rackemu.plan.collector import Collector, Goal, Site
+from rackemu.names import counted
+from rackemu.plan.collector import Collector, Site
+from rackemu.plan.goal import Goal
 
 
 class Gather(Collector):
@@ -16,18 +17,18 @@ class Gather(Collector):
         self.decoder, self.patience = decoder(), patience
         self.arrived: list[int] = []
         self.outstanding = len(goal.results)
-        self.settled = False
-        self._need = goal.split[0] * goal.split[1]
+        self._need, self._observer = round(1 / goal.share), site.observer
         self._decodable = self._decoding = False
         self._tried_with = 0
+        self._observer.progress(0, self._need)
 
     def on_result(self, index: int) -> None:
         self.arrived.append(index)
         self.outstanding -= 1
-        self.site.count(self.goal.node, index, len(self.arrived), self._need)
+        self._observer.progress(len(self.arrived), self._need, index)
         if not self._decodable and self.decoder.add(index):
             self._decodable = True
-            self.site.decodable(self.goal, len(self.arrived))
+            self._observer.decodable(len(self.arrived))
         if self._decodable or not self.outstanding:
             self._decide()
 
@@ -38,34 +39,36 @@ class Gather(Collector):
     def lacks(self) -> str:
         if self._decodable:
             return f"failed the result check with all {len(self.arrived)} results it could get"
-        missing = self.decoder.lacks()
-        return f"lacks {missing} result{'s' * (missing != 1)} (it has {len(self.arrived)})"
-
-    def finish(self, product: Floats) -> Floats:
-        """A last step on the decoded product, for codes that scale their inputs."""
-        return product
+        return f"lacks {counted(self.decoder.lacks(), 'result')} (it has {len(self.arrived):,})"
 
     def _decide(self) -> None:
-        if self._decoding or self.settled:
+        if self._decoding:
             return
         fresh = len(self.arrived) - self._tried_with
-        if (
-            self._decodable
-            and fresh
-            and (not self._tried_with or fresh >= self.patience or not self.outstanding)
-        ):
+        is_worth_it = not self._tried_with or fresh >= self.patience or not self.outstanding
+        if self._decodable and fresh and is_worth_it:
             self._decoding, self._tried_with = True, len(self.arrived)
-            recipe = self.decoder.recipe(self.arrived, self.goal.entries)
-            reads = self.goal.results[recipe.reads].tolist()
-            then = partial(self._decoded, recipe, reads)
-            self.site.decode(self.goal.node, recipe.cost, reads, recipe.solve, then)
+            self._decode(self.decoder.recipe(self.arrived, self.goal.entries))
         elif not self.outstanding:
-            self.site.give_up(self.goal)
+            self.site.give_up()
 
-    def _decoded(self, recipe: Recipe, reads: list[int], blocks: list[Floats] | None) -> None:
+    def _decode(self, recipe: Recipe) -> None:
+        reads = self.goal.results[recipe.reads].tolist()
+        if recipe.solve:
+            solve = partial(_data_blocks, recipe.solve, recipe.order)
+            self.site.compute(self.goal.node, recipe.cost, reads, solve, len(recipe.order), self._offer)
+        else:
+            data = [reads[place] for place in recipe.order]
+            self.site.compute(self.goal.node, recipe.cost, reads, None, 0, lambda _: self._offer(data))
+
+    def _offer(self, data: Sequence[int]) -> None:
+        self.site.offer(data, self._on_refusal)
+
+    def _on_refusal(self) -> None:
         self._decoding = False
-        value = None
-        if blocks is not None:
-            value = self.finish(assemble([blocks[place] for place in recipe.order], self.goal.split))
-        self.settled = self.site.offer(self.goal, value, reads)
         self._decide()
+
+
+def _data_blocks(solve: Callable[[Floats], Floats], order: Ints, results: Floats) -> list[Floats]:
+    blocks = [*results, *solve(results)]
+    return [blocks[place] for place in order]

@@ -11,7 +11,7 @@ from pydantic import PlainSerializer, PlainValidator, TypeAdapter, ValidationInf
 from rackemu import limits
 from rackemu.arrays import Floats
 from rackemu.errors import InputError
-from rackemu.keys import FilePath, Keys, Seconds
+from rackemu.keys import Count, FilePath, Keys, Seconds
 
 
 def _operand(value: object, info: ValidationInfo) -> tuple[int, ...] | Path:
@@ -64,10 +64,14 @@ class Job(Keys):
     """As `a`. For matvec it is x, and optional."""
     preloaded: Literal["none", "a", "all"] = "none"
     """`"a"`: coded A is already stored on the workers. `"all"`: the clock starts at compute."""
+    replicas: Count = 1
+    """With preloaded data: the hosts that hold each uncoded chunk."""
     arithmetic: Literal["full", "scaled", "none"] = "full"
     """`"scaled"` is timed at the stated size and computed on small stand-ins. `"none"` is timing only."""
     work: Seconds | None = None
     """The whole job's time on one worker (of the fastest rack), of which a task takes its share."""
+    task_overhead: Seconds = 0.0
+    """What each attempt at a task costs its worker besides the work, such as launching it."""
 
     @cached_property
     def shapes(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -87,7 +91,7 @@ class Job(Keys):
         return (*self.shapes[1], 1)[1]
 
     @model_validator(mode="after")
-    def _shapes_agree(self) -> Self:
+    def _keys_agree(self) -> Self:
         a, b = map(list, self.shapes)
         if len(a) != 2:
             raise InputError(f"a must be a matrix, but its shape is {a}")
@@ -99,4 +103,6 @@ class Job(Keys):
             )
         if self.kind == "matvec" and (b[0], self.columns) != (a[1], 1):
             raise InputError(f"A x needs a = [m, d] and b = [d], but a is {a} and b is {b}")
+        if self.replicas > 1 and self.preloaded == "none":
+            raise InputError('replicas counts copies of preloaded data; set preloaded = "a" or "all" too')
         return self

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
@@ -13,10 +14,10 @@ from rackemu.arrays import Floats, Ints
 from rackemu.cluster import Cluster
 from rackemu.codes import blocks
 from rackemu.codes.decoder import ENTRY_BYTES, FREE, Cost, Decoder, encoding_cost, product_cost
-from rackemu.codes.product import ProductCode
 from rackemu.errors import InputError
-from rackemu.plan.collector import Collector, Goal, Site
+from rackemu.plan.collector import Collector, Site
 from rackemu.plan.gather import Gather
+from rackemu.plan.goal import Finish, Goal, Layout, Product
 from rackemu.plan.job import Job
 from rackemu.timeline import Phase
 
@@ -44,6 +45,10 @@ class Step:
     """If given, the call gets its one input as a stack of this many chunks."""
 
     @property
+    def is_cut(self) -> bool:
+        return self.together and not self.cost.flops
+
+    @property
     def size_bytes(self) -> float:
         return self.shape[0] * self.shape[1] * self.entry_bytes
 
@@ -54,6 +59,16 @@ class Post(NamedTuple):
     goal: Goal
     nodes: Ints
     collector: Callable[[Site, Goal], Collector]
+
+
+class ResultGrid(NamedTuple):
+    """The last collector's results as the cells of a grid, for the viewer."""
+
+    n: tuple[int, ...]
+    k: tuple[int, ...]
+    """The data fills a corner of this shape."""
+    follower: Callable[[], Callable[[int], Sequence[int]]]
+    """Made for each trial. It takes a cell that arrives, and gives those that are known from then on."""
 
 
 class Plan:
@@ -72,8 +87,11 @@ class Plan:
         self.posts: list[Post] = []
         self.notes: list[str] = []
         """Sentences for the output."""
-        self.grid: ProductCode | None = None
-        """The grid that the last collector's results form, for the viewer."""
+        self.grid: ResultGrid | None = None
+        self.needs_arithmetic = False
+        """Whether results that are decodable can still fail the check, so that timing alone flatters it."""
+        self.unplanned_reads = 0
+        """Roughly how many blocks its collectors move besides. The tuner's budget counts them."""
         self.code_bytes = 0.0
         """Memory that the code's own matrices take when the arithmetic is real."""
         self.scratch_bytes = 0.0
@@ -87,6 +105,34 @@ class Plan:
     @property
     def answer(self) -> Goal:
         return self.posts[-1].goal
+
+    @property
+    def reads(self) -> int:
+        """The blocks that its operations and collectors read. A trial's time and memory grow with this."""
+        return self._reads + sum(len(post.nodes) for post in self.posts)
+
+    @property
+    def redundancy(self) -> float:
+        """N/K: all the tasks together, over the job."""
+        work: dict[int, Fraction] = {}
+        for goal in (post.goal for post in self.posts):
+            parts = [work[block] for block in goal.results.tolist() if block in work]
+            work[goal.block] = goal.share * (len(goal.results) - len(parts) + sum(parts))
+        return float(work[self.answer.block])
+
+    @property
+    def workers(self) -> int:
+        """Those that have a task."""
+        busy = np.zeros(self.cluster.nodes, bool)
+        for step in self.steps:
+            if step.phase is Phase.COMPUTE:
+                busy[step.nodes] = True
+        return int(busy.sum())
+
+    def nodes_of(self, blocks: Ints) -> Ints:
+        """Where each is made."""
+        nodes: Ints = np.concatenate([step.nodes for step in self.steps])[blocks]
+        return nodes
 
     def step_of(self, block: int) -> tuple[Step, int]:
         """The step that makes a block, and the block's place in it."""
@@ -134,7 +180,7 @@ class Plan:
         return blocks.part_rows(rows, parts), depth
 
     def multiply(self, workers: Many, left: Many, right: Many) -> Ints:
-        """One task for each worker: the product of two chunks."""
+        """A task for each entry of `workers`: the product of two chunks. A worker does its tasks in order."""
         return self.add(self.tasks(workers, left, right))
 
     def tasks(self, workers: Many, left: Many, right: Many) -> Step:
@@ -161,15 +207,22 @@ class Plan:
         node: int | None = None,
         operands: tuple[int, int] = (a, b),
         heard_at: Many | None = None,
+        share: Fraction | float | None = None,
+        finish: Finish | None = None,
     ) -> int:
-        """The block that a collector at `node` promises, the product of `operands`. The last is the job's."""
+        """The block that a collector at `node` promises, the product of `operands`. The last is the job's.
+
+        A result is by default one block's `share` of the work.
+        """
         node = self.cluster.master if node is None else node
         (rows, _), (columns, _) = (self.step_of(block)[0].shape for block in operands)
         block = int(
             self.add(Step(Phase.DECODE, _each(node, 1), _inputs([], 1), (rows, columns), FREE, None))[0]
         )
         shape = self.step_of(results[0])[0].shape
-        goal = Goal(block, node, operands, split, np.asarray(results), shape[0] * shape[1])
+        layout = Layout(split, finish)
+        share = Fraction(share) if share else Fraction(1, layout.blocks)
+        goal = Goal(block, node, np.asarray(results), shape[0] * shape[1], layout, share, Product(*operands))
         self.posts.append(Post(goal, _each(node if heard_at is None else heard_at, len(results)), collector))
         return block
 

@@ -132,7 +132,7 @@ def _pilot_slowdowns(pilot: Scenario) -> Floats:
     """From other random streams than the run's, so that no code is fitted to the trials that judge it."""
     sampler = ConditionSampler(pilot.stragglers, (), pilot.racks, pilot.seed + 1)
     trials = min(sampler.rounds or _PILOT_TRIALS, _PILOT_TRIALS, max(1, _PILOT_DRAWS // pilot.racks.workers))
-    return np.array([sampler.conditions(trial).task(0)[0] for trial in range(trials)])
+    return np.array([sampler.conditions(trial).at_start("slowdown") for trial in range(trials)])
 
 
 def _assumptions(

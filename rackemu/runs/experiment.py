@@ -1,7 +1,6 @@
 """A scenario made ready to run: any trial of any scheme, by number."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
@@ -15,16 +14,16 @@ from rackemu.emulator.arithmetic import Arithmetic
 from rackemu.emulator.operands import Operands, full_operands, stand_ins
 from rackemu.emulator.program import Program
 from rackemu.emulator.stopwatch import Stopwatch
-from rackemu.emulator.trial import Trial
+from rackemu.emulator.trial import Trial, no_garbage_collection
 from rackemu.errors import InputError
 from rackemu.network.multicast import strategy_of
 from rackemu.plan import Plan
 from rackemu.runs import statistics
-from rackemu.runs.memory import engine_bytes, needed_bytes, refuse_if_too_big
+from rackemu.runs.memory import needed_bytes, refuse_if_too_big, trial_bytes
 from rackemu.scenario import Scenario
 from rackemu.scenario.precision import Precision
 from rackemu.schemes import Scheme
-from rackemu.schemes.registry import failure_in
+from rackemu.schemes.registry import blaming
 from rackemu.stragglers.conditions import ConditionSampler
 from rackemu.timeline import Phase, Timeline
 
@@ -38,18 +37,20 @@ _BUILT = ("plans", "programs", "_full_operands")
 
 
 class Experiment:
-    def __init__(self, scenario: Scenario, stopwatch: Stopwatch | None = None) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        stopwatch: Stopwatch | None = None,
+        samplers: Sequence[ConditionSampler] = (),
+        arithmetic: str | None = None,
+    ) -> None:
+        """`samplers`, one for each scheme, save reading the scenario's traces again."""
         if not scenario.scheme:
             raise InputError(
                 'there is no [[scheme]] to run; add one, such as kind = "uncoded", or try rackemu tune'
             )
         self.scenario, self.stopwatch = scenario, stopwatch or Stopwatch()
-        tables = {id(table): table for table in map(scenario.stragglers_of, scenario.scheme)}
-        samplers = {
-            key: ConditionSampler(table, scenario.fault, scenario.racks, scenario.seed)
-            for key, table in tables.items()
-        }
-        self.samplers = [samplers[id(scenario.stragglers_of(scheme))] for scheme in scenario.scheme]
+        self.samplers = list(samplers) or _samplers(scenario)
         self.rounds = min((sampler.rounds for sampler in self.samplers if sampler.rounds), default=None)
         self.burst = max(sampler.burst for sampler in self.samplers)
         trials = scenario.trials
@@ -58,7 +59,7 @@ class Experiment:
             trials = min(_TRIALS_BEFORE_STOPPING * self.burst, self.rounds or limits.PRECISION_TRIALS)
         self.trials = trials or max(sampler.rounds or DEFAULT_TRIALS for sampler in self.samplers)
         """With a precision, the fewest."""
-        self.arithmetic: str = scenario.job.arithmetic
+        self.arithmetic = arithmetic or scenario.job.arithmetic
 
     def __getstate__(self) -> dict[str, Any]:
         """What another process needs, with no file to read there. It builds the rest itself."""
@@ -73,17 +74,18 @@ class Experiment:
 
         A lighter `arithmetic` keeps the times of the job's own, so measured ones must be frozen first.
         """
-        other = object.__new__(Experiment)
-        vars(other).update((key, value) for key, value in vars(self).items() if key not in _BUILT)
-        other.scenario = self.scenario.model_copy(update={"scheme": tuple(schemes)})
-        other.samplers, other.arithmetic = self.samplers[:1] * len(schemes), arithmetic or self.arithmetic
-        return other
+        scenario = self.scenario.model_copy(update={"scheme": tuple(schemes)})
+        return Experiment(
+            scenario, self.stopwatch, self.samplers[:1] * len(schemes), arithmetic or self.arithmetic
+        )
 
     def only(self, schemes: Sequence[int]) -> "Experiment":
-        """Some of the schemes, by position."""
-        part = self.with_schemes([self.scenario.scheme[index] for index in schemes])
-        part.samplers = [self.samplers[index] for index in schemes]
-        part.programs = [self.programs[index] for index in schemes]
+        """Some of the schemes, by position, for as many trials as all of them."""
+        scenario = self.scenario.model_copy(
+            update={"scheme": tuple(self.scenario.scheme[at] for at in schemes)}
+        )
+        part = Experiment(scenario, self.stopwatch, [self.samplers[at] for at in schemes], self.arithmetic)
+        part.trials, part.programs = self.trials, [self.programs[at] for at in schemes]
         part.plans = [program.plan for program in part.programs]
         return part
 
@@ -127,7 +129,7 @@ class Experiment:
     @property
     def memory_bytes(self) -> float:
         """Roughly what a process needs to run this."""
-        return needed_bytes(self.plans, self.arithmetic) + engine_bytes(self.plans)
+        return needed_bytes(self.plans, self.arithmetic) + trial_bytes(self.plans)
 
     @cached_property
     def programs(self) -> list[Program]:
@@ -137,7 +139,7 @@ class Experiment:
         for scheme, plan in zip(scenario.scheme, plans):
             multicast = strategy_of(scheme.multicast or scenario.cluster.multicast)
             operands = self._operands(plan)
-            with _blaming(scheme):
+            with blaming(scheme):
                 programs.append(
                     Program(plan, multicast, Arithmetic(plan, operands) if operands else None, self.stopwatch)
                 )
@@ -146,13 +148,14 @@ class Experiment:
     def trial(self, scheme: int, number: int, record: bool = False) -> Trial:
         """Not yet started. The same numbers give the same trial, recorded or not."""
         program, conditions = self.programs[scheme], self.samplers[scheme].conditions(number)
-        with _blaming(self.scenario.scheme[scheme]):
+        with blaming(self.scenario.scheme[scheme]):
             return Trial(program, conditions, self.scenario.scheme[scheme].name, number, record)
 
     def finished(self, scheme: int, number: int) -> Trial:
-        trial = self.trial(scheme, number)
-        with _blaming(self.scenario.scheme[scheme]):
-            trial.run()
+        with no_garbage_collection():  # so that all of the trial is young, and goes in the next collection
+            trial = self.trial(scheme, number)
+            with blaming(self.scenario.scheme[scheme]):
+                trial.run()
         return trial
 
     def timeline(self, scheme: int, number: int, total_s: float | None = None) -> Timeline:
@@ -169,9 +172,9 @@ class Experiment:
 
     def _plan(self, scheme: Scheme) -> Plan:
         plan = Plan(self.scenario.job, self.scenario.racks)
-        with _blaming(scheme):
+        with blaming(scheme):
             scheme.build(plan)
-            if not plan.posts or plan.answer.operands != (plan.a, plan.b):
+            if not plan.posts or plan.answer.check != (plan.a, plan.b):
                 raise InputError("its plan must end with a collector of the answer, such as plan.gather")
         return plan
 
@@ -185,13 +188,11 @@ class Experiment:
         return full_operands(self.scenario.job, self.scenario.seed)
 
 
-@contextmanager
-def _blaming(scheme: Scheme) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f'scheme "{scheme.name}": {error}') from None
-    except Exception as error:
-        if scheme.file:
-            raise failure_in(scheme.file, error) from error
-        raise
+def _samplers(scenario: Scenario) -> list[ConditionSampler]:
+    """Schemes with the same table of stragglers share one."""
+    tables = list(map(scenario.stragglers_of, scenario.scheme))
+    made = {
+        key: ConditionSampler(table, scenario.fault, scenario.racks, scenario.seed)
+        for key, table in {id(table): table for table in tables}.items()
+    }
+    return [made[id(table)] for table in tables]

@@ -31,19 +31,14 @@ def needed_bytes(plans: Sequence[Plan], arithmetic: str) -> float:
     return 2.0 * operands + sum(map(kept_bytes, plans)) + decoding
 
 
-def reads(plan: Plan) -> int:
-    """The blocks that its operations and collectors read. A trial's time and memory grow with this."""
-    return sum(step.inputs.size for step in plan.steps) + sum(len(post.nodes) for post in plan.posts)
-
-
-def engine_bytes(plans: Sequence[Plan]) -> float:
+def trial_bytes(plans: Sequence[Plan]) -> float:
     """A rough estimate of what one trial takes, apart from arithmetic."""
-    return _BYTES_PER_READ * max(map(reads, plans))
+    return _BYTES_PER_READ * max(plan.reads for plan in plans)
 
 
 def refuse_if_too_big(plans: Sequence[Plan], arithmetic: str) -> None:
     tasks = max(sum(len(step.nodes) for step in plan.steps if step.phase is Phase.COMPUTE) for plan in plans)
-    least = max(_FEWEST_BYTES_PER_READ * max(map(reads, plans)), _FEWEST_BYTES_PER_TASK * tasks)
+    least = max(_FEWEST_BYTES_PER_READ * max(plan.reads for plan in plans), _FEWEST_BYTES_PER_TASK * tasks)
     if least > _ALWAYS_FITS and least > (available := available_bytes()):
         raise InputError(
             f"a trial on {plans[0].cluster.workers:,} workers needs {show_bytes(least)} of memory or more, "

@@ -79,6 +79,8 @@ class SchemeResult:
     """Who lacked what, and in how many trials: the commonest few."""
     notes: list[str]
     samples_s: list[float | None] = field(repr=False)
+    storage: float | None = None
+    """The chunks on the workers' hosts, over the matrices' size. A saved run may lack it."""
 
     @property
     def rank(self) -> tuple[float, float]:

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from rackemu.arrays import Floats
-from rackemu.plan import Plan
 from rackemu.runs import statistics
 from rackemu.runs.experiment import Experiment
 from rackemu.runs.gamma import gammas_of
@@ -50,20 +49,20 @@ def scheme_result(experiment: Experiment, index: int, tally: Tally, baseline: Ta
     samples_s = tally.samples_s
     speedup = statistics.speedup(baseline.samples_s, samples_s, experiment.batches(len(tally), 0, index))
     phases_s = {phase: tally.mean(phase) for phase in PHASES}
-    workers, redundancy = int((program.task_of >= 0).sum()), redundancy_of(program.plan)
+    storage = program.wiring.storage
     notes = [*program.plan.notes, *bound_by(phases_s)]
     if own := [key for key in ("multicast", "stragglers") if getattr(scheme, key) is not None]:
         notes.append(f"its own {' and '.join(own)} setting applies")
-    if not program.arithmetic and is_flattered_by_timing(program.plan):
+    if not program.arithmetic and program.plan.needs_arithmetic:
         notes.append(
-            "timing only flatters it: with two or more parities a line, the first decodable set can be too "
+            "timing only flatters it: its first decodable set of results can be too "
             'inaccurate to accept; arithmetic = "scaled" counts the wait for more'
         )
     return SchemeResult(
         name=scheme.name,
         kind=scheme.kind,
-        workers=workers,
-        redundancy=redundancy,
+        workers=program.plan.workers,
+        redundancy=program.plan.redundancy,
         trials=len(tally),
         completed=tally.completed,
         total_s=Total(
@@ -83,24 +82,8 @@ def scheme_result(experiment: Experiment, index: int, tally: Tally, baseline: Ta
         failures=dict(tally.failures.most_common(5)),
         notes=notes,
         samples_s=[None if math.isnan(total_s) else total_s for total_s in samples_s.tolist()],
+        storage=storage.held_bytes() / storage.matrix_bytes(),
     )
-
-
-def redundancy_of(plan: Plan) -> float:
-    """N/K. A task under two collectors is 1 / (k1 k2) of the job."""
-    posts = {post.goal.block: post.goal for post in plan.posts}
-
-    def redundancy(block: int) -> float:
-        goal = posts[block]
-        parts = [result for result in goal.results.tolist() if result in posts] if len(posts) > 1 else []
-        return (len(goal.results) - len(parts) + sum(map(redundancy, parts))) / math.prod(goal.split)
-
-    return redundancy(plan.answer.block)
-
-
-def is_flattered_by_timing(plan: Plan) -> bool:
-    """Whether its first decodable set of results can fail the check."""
-    return bool(plan.grid and max(plan.grid.parities) > 1 and sum(r > 0 for r in plan.grid.parities) > 1)
 
 
 def _measured(experiment: Experiment) -> dict[str, Any]:

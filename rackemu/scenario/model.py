@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, mo
 from rackemu.cluster import Cluster, ClusterKeys
 from rackemu.errors import InputError, about
 from rackemu.keys import Index, Keys
+from rackemu.names import counted
 from rackemu.network.multicast import Multicast
 from rackemu.plan import Job
 from rackemu.scenario.precision import Trials
@@ -64,6 +65,10 @@ class Scenario(Keys):
     def _parts_fit_together(self) -> Self:
         with about("cluster"):
             cluster = self.racks
+        if self.job.replicas > cluster.hosts:
+            raise InputError(
+                f"job.replicas = {self.job.replicas}, but the cluster has {counted(cluster.hosts, 'host')}"
+            )
         for number, fault in enumerate(self.fault):
             with about(f"fault {number}"):
                 fault.victims(cluster)

@@ -2,5 +2,6 @@
 
 from rackemu.schemes.placement import best_split, spread
 from rackemu.schemes.scheme import Scheme
+from rackemu.schemes.space import Bounds
 
-__all__ = ["Scheme", "best_split", "spread"]
+__all__ = ["Bounds", "Scheme", "best_split", "spread"]

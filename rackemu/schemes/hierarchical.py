@@ -1,4 +1,6 @@
+from collections.abc import Iterable
 from functools import cache, partial
+from itertools import product
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +13,11 @@ from rackemu.errors import InputError
 from rackemu.keys import Count, OneOrMany, one_each
 from rackemu.plan import Gather, Job, Plan
 from rackemu.schemes.scheme import Scheme
+from rackemu.schemes.space import Bounds, Table, once, threshold_stride, thresholds
+from rackemu.theory.formula import Formula, Times, two_levels
+
+_MOST_BUILDS = 8
+"""Racks of each size and speed get their own `inner`, unless there are more kinds than this."""
 
 
 class Hierarchical(Scheme):
@@ -43,6 +50,46 @@ class Hierarchical(Scheme):
             decoded.append(plan.collect(results, (inner, 1), collector, submaster, (left, right)))
         plan.gather(np.array(decoded), (self.outer, 1) if by_rows else (1, self.outer), outer.decoder)
         plan.code_bytes = ENTRY_BYTES * float(max(cluster.rack_sizes) ** 2 + cluster.racks**2)
+
+    def survives(self, plan: Plan, racks: int) -> bool:
+        return plan.cluster.racks - racks >= self.outer
+
+    def formula(self, plan: Plan, times: Times, seed: int) -> Formula:
+        inner = one_each("inner", self.inner, plan.cluster.racks, "racks")
+        return two_levels(times, list(zip(plan.cluster.rack_sizes, inner)), self.outer)
+
+    @classmethod
+    def starts(cls, bounds: Bounds) -> Iterable[Table]:
+        sizes, racks = bounds.cluster.rack_sizes, bounds.cluster.racks - bounds.lost_racks
+        for rate, outer in product((1, 0.9, 0.75, 0.5), [racks, *thresholds(racks, (0.92, 0.65))]):
+            inner = [size if rate == 1 else thresholds(size, [rate])[0] for size in sizes]
+            yield {"inner": once(inner), "outer": outer}
+
+    def moves(self, bounds: Bounds, scale: float) -> Iterable[Table]:
+        cluster = bounds.cluster
+        inner = one_each("inner", self.inner, cluster.racks, "racks")
+        builds = [
+            (size, cluster.speeds[cluster.rack_workers(rack)[0]])
+            for rack, size in enumerate(cluster.rack_sizes)
+        ]
+
+        def moved(sign: int, only: object = None) -> list[int]:
+            steps = (
+                threshold_stride(build[0], k, scale) if only in (None, build) else 0
+                for k, build in zip(inner, builds)
+            )
+            return once(
+                [
+                    max(1, min(size, k + sign * step))
+                    for size, k, step in zip(cluster.rack_sizes, inner, steps)
+                ]
+            )
+
+        step = threshold_stride(cluster.racks, self.outer, scale)
+        for of_inner, of_outer in ((-1, 0), (1, 0), (0, -1), (0, 1), (-1, 1), (1, -1)):
+            yield {"inner": moved(of_inner), "outer": self.outer + of_outer * step}
+        if 1 < len(distinct := list(dict.fromkeys(builds))) <= _MOST_BUILDS:
+            yield from ({"inner": moved(sign, build)} for build in distinct for sign in (-1, 1))
 
 
 def _coded(plan: Plan, block: int, code: MDS, node: int) -> Ints:

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from functools import partial
 from math import prod
 from typing import Literal
@@ -7,9 +8,12 @@ import numpy as np
 from rackemu.codes.decoder import ENTRY_BYTES
 from rackemu.codes.mds import MDS, KhatriRao
 from rackemu.plan import Plan
-from rackemu.schemes.placement import chunk_pairs
-from rackemu.schemes.scheme import ThresholdScheme
+from rackemu.schemes.flat import ThresholdScheme
+from rackemu.schemes.placement import best_split, chunk_pairs
+from rackemu.schemes.space import Bounds, Table, thresholds
 from rackemu.schemes.tiling import tiled
+
+_RATES = (0.97, 0.9, 0.8, 0.65, 0.5, 0.3)
 
 
 class FlatMDS(ThresholdScheme):
@@ -31,3 +35,11 @@ class FlatMDS(ThresholdScheme):
             operands.append(np.append(data, parities))
         plan.code_bytes = 3.0 * ENTRY_BYTES * (n - k) * k
         plan.gather(plan.multiply(tiled(plan, workers, split), *operands), split, code.decoder)
+
+    @classmethod
+    def starts(cls, bounds: Bounds) -> Iterable[Table]:
+        rates = list(_RATES)
+        if bounds.lost_racks:
+            rates += [bounds.surviving_share, 0.9 * bounds.surviving_share]
+        for k in thresholds(bounds.workers, rates):
+            yield {"workers": bounds.workers, "split": best_split(bounds.job, k)}

@@ -16,13 +16,20 @@ _WORTH_IDLING = 1.5
 
 def spread(cluster: Cluster, count: int, sizes: Sequence[int] | None = None) -> Ints:
     """`count` workers in rack order, from the first `sizes` of each rack. The unused are spread evenly."""
-    room = np.array(cluster.rack_sizes if sizes is None else sizes)
-    first = np.cumsum((0, *cluster.rack_sizes[:-1]))
-    rack = np.repeat(np.arange(cluster.racks), room)
+    return _evenly(cluster.rack_sizes, cluster.rack_sizes if sizes is None else sizes, count)
+
+
+def spread_hosts(cluster: Cluster, count: int) -> Ints:
+    return _evenly(cluster.rack_hosts, cluster.rack_hosts, count)
+
+
+def _evenly(by_rack: Sequence[int], usable: Sequence[int], count: int) -> Ints:
+    room, first = np.array(usable), np.cumsum((0, *by_rack[:-1]))
+    rack = np.repeat(np.arange(len(room)), room)
     place = np.arange(room.sum()) - np.repeat(np.cumsum(room) - room, room)
     chosen = np.argsort((place + 0.5) / room[rack], kind="stable")[:count]
-    workers: Ints = np.sort(first[rack[chosen]] + place[chosen])
-    return workers
+    numbers: Ints = np.sort(first[rack[chosen]] + place[chosen])
+    return numbers
 
 
 def best_split(job: Job, tasks: int, exact: bool = False) -> tuple[int, int]:

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -5,18 +6,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rackemu.arrays import Floats
 from rackemu.cluster import Cluster
 from rackemu.cluster.keys import MEASURED
 from rackemu.codes.decoder import ENTRY_BYTES, encoding_cost
 from rackemu.codes.polynomial import PolynomialCode
-from rackemu.plan import Gather, Goal, Job, Plan, Site, Step
-from rackemu.schemes.scheme import ThresholdScheme
+from rackemu.plan import Gather, Job, Plan, Step
+from rackemu.schemes.flat import ThresholdScheme
+from rackemu.schemes.placement import best_split
+from rackemu.schemes.space import Bounds, Table, thresholds
 from rackemu.timeline import Phase
-
-
-def default_primes(job: Job) -> int:
-    return 5 if isinstance(job.a, Path) or isinstance(job.b, Path) else 4
 
 
 class Polynomial(ThresholdScheme):
@@ -29,12 +27,12 @@ class Polynomial(ThresholdScheme):
     """Default: 4, or 5 for `.npy` files, whose product may cancel and so need every bit."""
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
-        return super().resolved(job, cluster) | {"primes": self.primes or default_primes(job)}
+        return super().resolved(job, cluster) | {"primes": self.primes or self.work_factor(job)}
 
     def build(self, plan: Plan) -> None:
         workers, split, depth = self.placed(plan.cluster), self.chosen_split, plan.job.depth
         code = PolynomialCode(
-            len(workers), split, self.primes or default_primes(plan.job), ideal=self.cost == "ideal"
+            len(workers), split, self.primes or self.work_factor(plan.job), ideal=self.cost == "ideal"
         )
         entry_bytes = ENTRY_BYTES * (1 if code.ideal else code.size_factor)
         chunks = []
@@ -53,7 +51,10 @@ class Polynomial(ThresholdScheme):
         tasks = plan.tasks(workers, *chunks)
         cost = code.charged(tasks.cost, like=(tasks.shape[0], depth, tasks.shape[1]))
         results = plan.add(replace(tasks, cost=cost, call=code.multiply, entry_bytes=entry_bytes))
-        plan.collect(results, split, partial(Interpolator, code=code))
+        collector = partial(
+            Gather, decoder=code.decoder, patience=code.n
+        )  # any other results decode the same
+        plan.collect(results, split, collector, finish=code.rescale)
         # Encoding passes through float64 copies of an operand, and of one layer of its coded chunks.
         plan.scratch_bytes = ENTRY_BYTES * max(
             step.shape[0] * depth * (4 * parts + 3 * len(step.nodes))
@@ -61,6 +62,19 @@ class Polynomial(ThresholdScheme):
         )
         plan.code_bytes = 3.0 * ENTRY_BYTES * len(workers) * max(*split, 500)
         plan.notes.append(self._price(code, plan))
+
+    def extra_work(self, plan: Plan) -> float:
+        return plan.redundancy * (self.primes if self.primes and self.cost == "real" else 1) - 1
+
+    @classmethod
+    def work_factor(cls, job: Job) -> int:
+        """The default number of primes."""
+        return 5 if isinstance(job.a, Path) or isinstance(job.b, Path) else 4
+
+    @classmethod
+    def starts(cls, bounds: Bounds) -> Iterable[Table]:
+        for k in thresholds(bounds.workers, (0.9 * bounds.surviving_share, 0.6 * bounds.surviving_share)):
+            yield {"workers": bounds.workers, "split": best_split(bounds.job, k)}
 
     def _price(self, code: PolynomialCode, plan: Plan) -> str:
         price = (
@@ -72,14 +86,3 @@ class Polynomial(ThresholdScheme):
         if plan.job.arithmetic == "full" and MEASURED in plan.cluster.speeds:
             return f"{price}; measured times also hold its reductions, which cost more still on small blocks"
         return price
-
-
-class Interpolator(Gather):
-    def __init__(self, site: Site, goal: Goal, code: PolynomialCode) -> None:
-        super().__init__(site, goal, code.decoder, patience=code.n)  # any other results decode the same
-        self._code = code
-
-    def finish(self, product: Floats) -> Floats:
-        a, b = map(self.site.value, self.goal.operands)
-        assert a is not None and b is not None
-        return self._code.rescale(product[: len(a), : len(b)], a, b)

@@ -3,7 +3,8 @@
 import pkgutil
 import runpy
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -14,6 +15,9 @@ from pydantic import TypeAdapter, ValidationInfo
 from rackemu.errors import InputError, suggestion
 from rackemu.keys import FilePath
 from rackemu.schemes.scheme import Scheme
+
+BASELINES = ("uncoded", "speculative")
+"""The kinds that people run today, the plainest first. The tuner's winner is compared with each."""
 
 
 @cache
@@ -40,11 +44,24 @@ def parse_scheme(table: object, info: ValidationInfo) -> Scheme:
     return kinds[kind].model_validate(table, context=info.context)
 
 
-def failure_in(path: Path, error: Exception) -> InputError:
+@contextmanager
+def blaming(scheme: Scheme) -> Iterator[None]:
+    """Names the scheme in any message, and points at the line of a user's own that raised."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f'scheme "{scheme.name}": {error}') from None
+    except Exception as error:
+        if scheme.file:
+            raise _failure_in(scheme.file, error) from error
+        raise
+
+
+def _failure_in(path: Path, error: Exception) -> InputError:
     """An error in a user's own scheme, pointing at their line."""
-    lines = [
-        frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
-    ]
+    raised = error.__cause__ or error  # SimPy raises a copy of what went wrong in a process
+    frames = [*traceback.extract_tb(error.__traceback__), *traceback.extract_tb(raised.__traceback__)]
+    lines = [frame.lineno for frame in frames if frame.filename == str(path)]
     return InputError(f"{path}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {error}")
 
 
@@ -52,7 +69,7 @@ def _kinds_in_file(path: Path) -> dict[str, type[Scheme]]:
     try:
         names = runpy.run_path(str(path), run_name="rackemu_own_scheme")
     except Exception as error:
-        raise failure_in(path, error) from error
+        raise _failure_in(path, error) from error
     kinds = _kinds_in({name: value for name, value in names.items() if not _is_built_in(value)})
     if not kinds:
         raise InputError(f'{path} defines no subclass of Scheme with a line such as kind: str = "mine"')

@@ -1,6 +1,7 @@
+from collections.abc import Iterable
 from functools import partial
 from math import prod
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from rackemu.codes.copies import CopiesDecoder
 from rackemu.errors import InputError
 from rackemu.keys import Count
 from rackemu.plan import Gather, Goal, Job, Plan, Site
-from rackemu.schemes.placement import chunk_pairs, spread
-from rackemu.schemes.scheme import FlatScheme
+from rackemu.schemes.flat import FlatScheme
+from rackemu.schemes.placement import best_split, chunk_pairs, spread
+from rackemu.schemes.space import Bounds, Table
 from rackemu.schemes.tiling import tiled
+from rackemu.theory.formula import Formula, Times, kth_result
 
 
 class Replication(FlatScheme):
@@ -20,6 +23,8 @@ class Replication(FlatScheme):
     kind: Literal["replication"] = "replication"
     copies: Count = 2
     """Copies of each task."""
+
+    is_code: ClassVar[bool] = False
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
         tasks = self.available(cluster) // self.copies
@@ -38,6 +43,25 @@ class Replication(FlatScheme):
         workers = tiled(plan, workers, split, self.copies)
         plan.collect(plan.multiply(workers, *chunk_pairs(plan, split, self.copies)), split, FirstCopyWins)
 
+    def survives(self, plan: Plan, racks: int) -> bool:
+        homes = plan.cluster.rack_of[plan.nodes_of(plan.answer.results)].reshape(self.copies, -1)
+        return bool((np.diff(np.sort(homes, axis=0), axis=0) > 0).sum(axis=0).min() >= racks)
+
+    def formula(self, plan: Plan, times: Times, seed: int) -> Formula:
+        tasks = prod(self.chosen_split)
+        return kth_result(times, tasks, tasks, self.copies)
+
+    @classmethod
+    def starts(cls, bounds: Bounds) -> Iterable[Table]:
+        for copies in dict.fromkeys((2, 3, 4, max(2, bounds.lost_racks + 1))):
+            split = best_split(bounds.job, max(1, bounds.workers // copies))
+            yield {"copies": copies, "split": split if bounds.workers < bounds.cluster.workers else None}
+
+    def moves(self, bounds: Bounds, scale: float) -> Iterable[Table]:
+        for copies in sorted({self.copies + 1, max(2, self.copies - 1)}):
+            yield from ({"copies": copies, "split": split} for split in (self.split, None))
+        yield from super().moves(bounds, scale)
+
     def _room(self, cluster: Cluster, tasks: int) -> list[int]:
         most = tasks if cluster.racks >= self.copies else cluster.workers
         return [min(size, most) for size in cluster.rack_sizes]
@@ -47,10 +71,9 @@ class FirstCopyWins(Gather):
     """Cancels a task's other copies as soon as one is in."""
 
     def __init__(self, site: Site, goal: Goal) -> None:
-        self._tasks = prod(goal.split)
+        self._tasks = goal.layout.blocks
         super().__init__(site, goal, partial(CopiesDecoder, self._tasks))
-        self._copies: list[list[int]] = np.reshape(goal.results, (-1, self._tasks)).T.tolist()
 
     def on_result(self, index: int) -> None:
-        self.site.cancel(self._copies[index % self._tasks], self.goal.node)
+        self.site.cancel(range(index % self._tasks, len(self.goal.results), self._tasks))
         super().on_result(index)

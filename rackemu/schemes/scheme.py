@@ -1,19 +1,20 @@
 """What every scheme has."""
 
-from typing import Annotated, Any, Self
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import product
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from rackemu.arrays import Ints
 from rackemu.cluster import Cluster
-from rackemu.errors import InputError
-from rackemu.keys import Count, FilePath, Keys
+from rackemu.keys import FilePath, Keys
 from rackemu.network.multicast import Multicast
 from rackemu.plan import Job, Plan
-from rackemu.schemes.placement import best_split, spread
+from rackemu.schemes.space import Bounds, Table, beside, coarse
 from rackemu.stragglers.keys import Stragglers
+from rackemu.theory.formula import Formula, Times
 
-Split = tuple[Count, Count]
+_STARTS = 16
 
 
 class Scheme(Keys):
@@ -29,6 +30,15 @@ class Scheme(Keys):
     """Takes the place of `cluster.multicast` for this scheme."""
     stragglers: Stragglers | None = None
     """Takes the place of the whole `[stragglers]` table for this scheme."""
+
+    is_code: ClassVar[bool] = True
+    """Whether its redundancy counts as coding, in the verdict on whether coding helps."""
+    adapts: ClassVar[bool] = False
+    """Whether it starts attempts as a trial goes, so that its keys may matter only in rare trials."""
+    given_keys: ClassVar[Sequence[str]] = ()
+    """These describe the cluster, so the tuner takes them from the scenario's own scheme of this kind."""
+    optional_keys: ClassVar[Sequence[Sequence[str]]] = ()
+    """The tuner puts each group back to its default, unless that costs time."""
 
     _derived: tuple[str, ...] = ()
 
@@ -54,53 +64,41 @@ class Scheme(Keys):
     def build(self, plan: Plan) -> None:
         raise NotImplementedError
 
+    def survives(self, plan: Plan, racks: int) -> bool | None:
+        """Whether the answer comes whichever racks, this many, are lost. None: emulate every such loss."""
+        return None
 
-class FlatScheme(Scheme):
-    """A scheme whose workers are all alike, and report straight to the master."""
+    def extra_work(self, plan: Plan) -> float:
+        """What it computes beyond the job, as a share of the job."""
+        return plan.redundancy - 1
 
-    workers: Count | None = None
-    """The most workers to use, spread evenly over the racks. Default: all."""
-    split: Split | None = None
-    """[m, h]: A is cut into m chunks and B into h. Default: the least traffic that keeps the workers busy."""
+    def formula(self, plan: Plan, times: Times, seed: int) -> Formula | None:
+        """Its mean time in the papers' model, if they have a formula for it."""
+        return None
 
-    def available(self, cluster: Cluster) -> int:
-        if self.workers and self.workers > cluster.workers:
-            raise InputError(f"workers = {self.workers}, but the cluster has {cluster.workers}")
-        return self.workers or cluster.workers
+    @classmethod
+    def choices(cls, bounds: Bounds) -> Mapping[str, Sequence[Any]]:
+        """For each key to tune, its values in order. `starts` and `moves` follow from this."""
+        return {}
 
-    def placed(self, cluster: Cluster) -> Ints:
-        return spread(cluster, self.available(cluster))
+    @classmethod
+    def starts(cls, bounds: Bounds) -> Iterable[Table]:
+        """Where the search begins."""
+        choices = cls.choices(bounds)
+        each = max(2, round(_STARTS ** (1 / max(len(choices), 1))))
+        grid = product(*(coarse(values, each) for values in choices.values()))
+        return [dict(zip(choices, point)) for point in grid if point]
 
-    def split_within(self, job: Job, tasks: int, exact: bool = False) -> tuple[int, int]:
-        """The stated split if it makes at most this many data blocks, or else the best one."""
-        if self.split is None:
-            return best_split(job, tasks, exact)
-        m, h = self.split
-        if job.kind == "matvec" and h != 1:
-            raise InputError(f"split = [{m}, {h}], but A x is cut by rows only: use [{m * h}, 1]")
-        if m * h > tasks:
-            raise InputError(f"split = [{m}, {h}] makes {m * h} tasks, but there are workers for {tasks}")
-        return self.split
+    def moves(self, bounds: Bounds, scale: float) -> Iterable[Table]:
+        """The changes that give its neighbours, the likeliest first. `scale` is from 0.5 to 0, one step."""
+        for key, values in self.choices(bounds).items():
+            yield from ({key: value} for value in beside(getattr(self, key), values, scale))
 
-    @property
-    def chosen_split(self) -> tuple[int, int]:
-        assert self.split, "a scenario resolves its schemes before they are built"
-        return self.split
+    @classmethod
+    def tidied(cls, table: Table, bounds: Bounds) -> Table | None:
+        """A candidate's keys, in one spelling and within bounds. None if it is not worth trying."""
+        return table
 
-
-class ThresholdScheme(FlatScheme):
-    """A flat scheme that is done when any k results are in."""
-
-    k: Count | None = None
-    """The number of results needed. Give this or `split`, whose product it is."""
-
-    def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
-        n = self.available(cluster)
-        if self.k is None and self.split is None:
-            raise InputError("give k, or split = [m, h]")
-        if self.k and self.k > n:
-            raise InputError(f"k = {self.k}, but there are {n} workers")
-        m, h = self.split_within(job, n if self.split else self.k or n, exact=True)
-        if self.k not in (None, m * h):
-            raise InputError(f"k = {self.k}, but split = [{m}, {h}] makes {m * h} blocks")
-        return {"k": m * h, "split": (m, h)}
+    def search_family(self) -> Hashable:
+        """The tuner refines the best of each family."""
+        return self.kind

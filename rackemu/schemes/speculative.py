@@ -1,7 +1,8 @@
 from collections import OrderedDict, deque
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from math import prod
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -9,9 +10,10 @@ from rackemu.arrays import Ints
 from rackemu.cluster import Cluster
 from rackemu.codes.copies import CopiesDecoder
 from rackemu.keys import Positive, Seconds, Share
-from rackemu.plan import Gather, Goal, Job, Plan, Site, Undo
-from rackemu.schemes.placement import chunk_pairs, spread
-from rackemu.schemes.scheme import FlatScheme
+from rackemu.plan import Gather, Goal, Job, Plan, Site, Status
+from rackemu.schemes.flat import FlatScheme
+from rackemu.schemes.placement import best_split, chunk_pairs, spread
+from rackemu.schemes.space import Bounds, Table
 from rackemu.schemes.tiling import tiled
 
 _MOST_ATTEMPTS = 4  # spark.task.maxFailures
@@ -28,6 +30,11 @@ class Speculative(FlatScheme):
     detect_after: Seconds = 120.0
     """How long a loss takes to be noticed (`spark.network.timeout`)."""
 
+    is_code: ClassVar[bool] = False
+    adapts: ClassVar[bool] = True
+    given_keys: ClassVar[Sequence[str]] = ["detect_after"]
+    optional_keys: ClassVar[Sequence[Sequence[str]]] = [["split"], ["quantile", "multiplier"]]
+
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
         return {"split": self.split_within(job, self.available(cluster))}
 
@@ -38,6 +45,29 @@ class Speculative(FlatScheme):
         results = plan.multiply(workers, *chunk_pairs(plan, split))
         plan.collect(results, split, partial(Speculator, rule=self, workers=workers, spares=spares))
 
+    def survives(self, plan: Plan, racks: int) -> bool:
+        return True
+
+    def extra_work(self, plan: Plan) -> float:
+        """The tasks that it may copy."""
+        return 1 - self.quantile
+
+    @classmethod
+    def choices(cls, bounds: Bounds) -> Mapping[str, Sequence[Any]]:
+        return {
+            "quantile": (0.1, 0.25, 0.5, 0.65, 0.75, 0.85, 0.9, 0.95, 0.99, 1.0),
+            "multiplier": (1.0, 1.1, 1.25, 1.5, 2.0, 3.0, 5.0),
+        }
+
+    @classmethod
+    def starts(cls, bounds: Bounds) -> Iterable[Table]:
+        for quantile, multiplier in ((0.75, 1.5), (0.5, 1.25), (0.9, 1.1), (1.0, 1.5)):
+            yield {
+                "quantile": quantile,
+                "multiplier": multiplier,
+                "split": best_split(bounds.job, bounds.workers),
+            }
+
 
 class Speculator(Gather):
     """All tasks are launched at time 0, so a task's running time is the time now."""
@@ -45,49 +75,48 @@ class Speculator(Gather):
     def __init__(self, site: Site, goal: Goal, rule: Speculative, workers: Ints, spares: Ints) -> None:
         super().__init__(site, goal, partial(CopiesDecoder, len(workers)))
         self._rule = rule
-        self._first_worker: list[int] = workers.tolist()
+        self._tasks = len(workers)
         self._open = dict.fromkeys(range(len(workers)))
         self._idle = deque(spares.tolist())
         self._outrun: deque[int] = deque()
         """Workers that lost a race, and may well be slow still: a last resort."""
+        self._dead: set[int] = set()
         self._wanting_a_worker: OrderedDict[int, None] = OrderedDict()
-        self._copies: dict[int, tuple[int, Undo]] = {}
-        self._written_off: set[int] = set()
+        self._copies: dict[int, int] = {}
         self._attempts = [1] * len(workers)
         self._times_s: list[float] = []
         self._speculating = self._watching = False
 
-    def on_result(self, index: int, by_copy: bool = False) -> None:
+    def on_attempt_end(self, index: int, worker: int, status: Status) -> None:
+        if status is Status.CRASHED:
+            self.site.after(self._rule.detect_after, partial(self._noticed, index, worker))
+        else:
+            (self._idle if status is Status.DONE else self._outrun).append(worker)
+
+    def on_result(self, index: int) -> None:
         del self._open[index]
         self._wanting_a_worker.pop(index, None)
-        if index in self._copies:
-            worker, undo = self._copies.pop(index)
-            undo()
-            self._release(worker, won=by_copy)
-        if index not in self._written_off:
-            self._release(self._first_worker[index], won=not by_copy)
+        self._copies.pop(index, None)
         self._times_s.append(self.site.now)
         super().on_result(index)
-        if len(self._times_s) >= max(1, int(self._rule.quantile * len(self._first_worker))):
+        if len(self._times_s) >= max(1, int(self._rule.quantile * self._tasks)):
             self._watch()
         self._launch()
 
     def on_loss(self, index: int) -> None:
-        self.site.after(self._rule.detect_after, partial(self._noticed, index, self._first_worker[index]))
+        """It starts again once the loss is noticed."""
 
-    def _release(self, worker: int, won: bool) -> None:
-        (self._idle if won else self._outrun).append(worker)
+    def on_idle(self, worker: int) -> None:
+        if worker in self._dead:
+            self._dead.remove(worker)
+            self._idle.append(worker)
+            self._launch()
 
     def _noticed(self, task: int, worker: int) -> None:
-        """An attempt is gone. Its worker, if alive, may be given another."""
-        if task in self._open:
-            if task in self._copies and self._copies[task][0] == worker:
-                self._copies.pop(task)[1]()
-            else:
-                self.site.cancel([int(self.goal.results[task])], self.goal.node)
-                self._written_off.add(task)
-            self._idle.append(worker)
-            self._want(task)
+        if self._copies.get(task) == worker:
+            del self._copies[task]
+        self._idle.append(worker)
+        self._want(task)
 
     def _watch(self, again: bool = False) -> None:
         """Waits for the threshold. Later results only raise the median, so it looks again when it wakes."""
@@ -114,16 +143,10 @@ class Speculator(Gather):
     def _launch(self) -> None:
         while self._wanting_a_worker and (self._idle or (self._outrun and not self._copies)):
             worker = (self._idle or self._outrun).popleft()
-            if not self.site.is_dead(worker):
+            if self.site.is_dead(worker):
+                self._dead.add(worker)
+            else:
                 task, _ = self._wanting_a_worker.popitem(last=False)
                 self._attempts[task] += 1
-                block = int(self.goal.results[task])
-                won, lost = partial(self._copy_won, task), partial(self._copy_lost, task, worker)
-                self._copies[task] = worker, self.site.rerun(block, worker, self.goal.node, won, lost)
-
-    def _copy_won(self, task: int) -> None:
-        self.site.cancel([int(self.goal.results[task])], self.goal.node)
-        self.on_result(task, by_copy=True)
-
-    def _copy_lost(self, task: int, worker: int) -> None:
-        self.site.after(self._rule.detect_after, partial(self._noticed, task, worker))
+                self._copies[task] = worker
+                self.site.start(task, worker)

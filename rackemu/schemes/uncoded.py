@@ -1,19 +1,24 @@
+from collections.abc import Iterable
 from functools import partial
 from math import prod
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from rackemu.cluster import Cluster
 from rackemu.codes.copies import CopiesDecoder
 from rackemu.plan import Job, Plan
-from rackemu.schemes.placement import chunk_pairs, spread
-from rackemu.schemes.scheme import FlatScheme
+from rackemu.schemes.flat import FlatScheme
+from rackemu.schemes.placement import best_split, chunk_pairs, spread
+from rackemu.schemes.space import Bounds, Table
 from rackemu.schemes.tiling import tiled
+from rackemu.theory.formula import Formula, Times, kth_result
 
 
 class Uncoded(FlatScheme):
     """One task for each worker. Done when all are in."""
 
     kind: Literal["uncoded"] = "uncoded"
+
+    is_code: ClassVar[bool] = False
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
         return {"split": self.split_within(job, self.available(cluster))}
@@ -23,3 +28,13 @@ class Uncoded(FlatScheme):
         workers = tiled(plan, spread(plan.cluster, prod(split)), split)
         results = plan.multiply(workers, *chunk_pairs(plan, split))
         plan.gather(results, split, partial(CopiesDecoder, prod(split)))
+
+    def survives(self, plan: Plan, racks: int) -> bool:
+        return False
+
+    def formula(self, plan: Plan, times: Times, seed: int) -> Formula:
+        return kth_result(times, plan.workers, plan.workers)
+
+    @classmethod
+    def starts(cls, bounds: Bounds) -> Iterable[Table]:
+        yield {"split": best_split(bounds.job, bounds.workers)}

@@ -1,9 +1,10 @@
 """Everything random in a trial, drawn apart from any scheme so that all schemes meet the same."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,18 +13,31 @@ from rackemu.cluster import Cluster
 from rackemu.stragglers.distributions import Distribution
 from rackemu.stragglers.faults import Fault, Strike
 from rackemu.stragglers.keys import Stragglers
+from rackemu.stragglers.periods import Periodic
+from rackemu.stragglers.recorded import TraceSource
 from rackemu.stragglers.source import Sampler, Streams
 
 
 @dataclass(frozen=True)
 class Conditions:
     task: Callable[[int], tuple[Floats, Floats]]
-    """From the number of tasks a worker has already started to each worker's slowdown and delay."""
+    """From the number of attempts that a worker has already started to each worker's slowdown and delay."""
+    start_delay_s: Floats
+    """By worker: the part of its first attempt's delay that is its own, and outlives that attempt."""
     uplink_delay_s: Floats
     """By node."""
     uplink_slowdown: Floats
     """By rack."""
+    periodic: dict[str, list[Periodic]]
+    """By key of `[stragglers]`: the sources with `lasts`, which the fields above leave out."""
     strikes: Sequence[Strike]
+
+    def at_start(self, key: str) -> Floats:
+        """All the sources of a key together, as the job begins."""
+        first = [source.values(0) for source in self.periodic[key]]
+        if key == "slowdown":
+            return math.prod(first, start=self.task(0)[0])
+        return sum(first, start=self.task(0)[1] if key == "delay" else self.uplink_delay_s)
 
 
 class ConditionSampler:
@@ -32,38 +46,77 @@ class ConditionSampler:
     def __init__(self, stragglers: Stragglers, faults: Sequence[Fault], cluster: Cluster, seed: int) -> None:
         self._cluster, self._fault_streams = cluster, Streams(seed, "fault")
         self._faults = [(fault, fault.victims(cluster)) for fault in faults]
-        self._samplers: dict[str, list[Sampler]] = {key: [] for key in Stragglers.model_fields}
+        self._sources: dict[str, list[tuple[Distribution | TraceSource, Sampler]]] = {
+            key: [] for key in Stragglers.model_fields
+        }
         self.burst = 1
         """Trials this close together may share draws."""
         for key, position, source in stragglers.sources():
-            sizes: Sequence[int] = cluster.rack_sizes
-            if key.startswith("uplink"):
-                sizes = [cluster.nodes] if getattr(source, "per", None) == "result" else [1] * cluster.racks
-            sampler = source.sampler(sizes, Streams(seed, f"{key} {position}"), key.endswith("slowdown"))
-            self._samplers[key].append(sampler)
+            streams = Streams(seed, f"{key} {position}")
+            sampler = source.sampler(_sizes(cluster, key, source.per), streams, key.endswith("slowdown"))
+            self._sources[key].append((source, sampler))
             if isinstance(source, Distribution):
                 self.burst = max(self.burst, source.burst)
-        samplers = [sampler for group in self._samplers.values() for sampler in group]
+        samplers = [sampler for sources in self._sources.values() for _, sampler in sources]
         self.rounds = min((sampler.rounds for sampler in samplers if sampler.rounds), default=None)
         """Replayed rounds repeat after this many trials."""
         self.notes = [note for sampler in samplers for note in sampler.notes]
+        self._differs_by_task = any(source.per == "task" for *_, source in stragglers.sources())
 
     def conditions(self, trial: int) -> Conditions:
         cluster = self._cluster
-        delay_s = np.zeros(cluster.nodes)
-        for drawn in self._draws("uplink_delay", trial):
-            delay_s += drawn if len(drawn) == cluster.nodes else np.append(drawn, 0.0)[cluster.rack_of]
-        slowdown = math.prod(self._draws("uplink_slowdown", trial), start=np.ones(cluster.racks))
-        strikes = []
+        held: dict[str, list[_Held]] = {key: [] for key in self._sources}
+        periodic: dict[str, list[Periodic]] = {key: [] for key in self._sources}
+        for key, sources in self._sources.items():
+            for source, sampler in sources:
+                draw = partial(sampler.draw, trial)
+                if key == "uplink_delay" and source.per != "result":
+                    draw = partial(_by_node, cluster, draw)
+                if source.lasts:
+                    periodic[key].append(Periodic(key, source.lasts, draw))
+                else:
+                    held[key].append(_Held(draw(0), draw if source.per == "task" else None))
+
+        @cache
+        def task(attempt: int) -> tuple[Floats, Floats]:
+            factors = (source.at(attempt) for source in held["slowdown"])
+            delays_s = (source.at(attempt) for source in held["delay"] if source.again or not attempt)
+            return math.prod(factors, start=np.ones(cluster.workers)), sum(
+                delays_s, np.zeros(cluster.workers)
+            )
+
+        return Conditions(
+            task if self._differs_by_task else lambda attempt: task(min(attempt, 1)),
+            sum((source.first for source in held["delay"] if not source.again), np.zeros(cluster.workers)),
+            sum((source.first for source in held["uplink_delay"]), np.zeros(cluster.nodes)),
+            math.prod((source.first for source in held["uplink_slowdown"]), start=np.ones(cluster.racks)),
+            periodic,
+            list(self._strikes(trial)),
+        )
+
+    def _strikes(self, trial: int) -> Iterator[Strike]:
         for position, (fault, victims) in enumerate(self._faults):
-            hit = self._fault_streams.at(trial, position).random(len(victims)) < fault.probability
-            if hit.any():
-                strikes.append(fault.strike(cluster, victims[hit].tolist()))
-        return Conditions(cache(partial(self._task, trial)), delay_s, slowdown, strikes)
+            yield from fault.strikes(self._cluster, victims, self._fault_streams.at(trial, position))
 
-    def _task(self, trial: int, attempt: int) -> tuple[Floats, Floats]:
-        slowdown = math.prod(self._draws("slowdown", trial, attempt), start=np.ones(self._cluster.workers))
-        return slowdown, sum(self._draws("delay", trial, attempt), start=np.zeros(self._cluster.workers))
 
-    def _draws(self, key: str, trial: int, attempt: int = 0) -> list[Floats]:
-        return [sampler.draw(trial, attempt) for sampler in self._samplers[key]]
+class _Held(NamedTuple):
+    """A source with no `lasts`, in one trial."""
+
+    first: Floats
+    again: Callable[[int], Floats] | None
+    """Its draw for a later attempt, if it has one for each."""
+
+    def at(self, attempt: int) -> Floats:
+        return self.again(attempt) if self.again and attempt else self.first
+
+
+def _sizes(cluster: Cluster, key: str, per: str | None) -> Sequence[int]:
+    if key.startswith("uplink"):
+        return [cluster.nodes] if per == "result" else [1] * cluster.racks
+    if per == "host":
+        return [size for size, hosts in zip(cluster.host_sizes, cluster.rack_hosts) for _ in range(hosts)]
+    return cluster.rack_sizes
+
+
+def _by_node(cluster: Cluster, by_rack: Callable[[int], Floats], number: int) -> Floats:
+    return np.append(by_rack(number), 0.0)[cluster.rack_of]

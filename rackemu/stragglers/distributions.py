@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, ValidationInfo
+from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, ValidationInfo, model_validator
 
 from rackemu import limits, units
-from rackemu.arrays import Floats
-from rackemu.errors import InputError
+from rackemu.arrays import Floats, Ints
+from rackemu.errors import InputError, suggestion
 from rackemu.keys import Count, Keys, Positive, Share
-from rackemu.stragglers.source import Sampler, Streams
+from rackemu.stragglers.source import Period, Sampler, Streams
 
 
 class _Time(float):
@@ -44,27 +44,35 @@ Shape = Annotated[Positive, Field(ge=0.1, le=1000)]
 class Distribution(Keys):
     dist: str
     """The distribution. Its amounts are plain factors in a slowdown, and times in a delay."""
-    per: Literal["worker", "rack", "result"] | None = None
-    """`"rack"`: a rack shares one draw. `"result"`: an `uplink_delay` is drawn for each result."""
+    per: Literal["worker", "host", "rack", "task", "result"] | None = None
+    """Who has a draw: each `"worker"` (the default), `"host"` or `"rack"`, or each attempt at a `"task"`."""
+    lasts: Period | None = None
+    """It is drawn again after this long, also in the middle of a task. Default: it holds for the job."""
     burst: Annotated[Count, Field(le=limits.TRIALS)] = 1
     """Each draw persists for this many trials. Workers change draws at different trials."""
 
     def values(self, random: np.random.Generator, count: int, relative: bool) -> Floats:
         raise NotImplementedError
 
-    def sampler(self, rack_sizes: Sequence[int], streams: Streams, relative: bool) -> Sampler:
-        return Sampler(partial(self._draw, np.array(rack_sizes), streams, relative))
+    def sampler(self, sizes: Sequence[int], streams: Streams, relative: bool) -> Sampler:
+        """`sizes` are those of the racks or the hosts, where their workers share a draw."""
+        return Sampler(partial(self._draw, np.array(sizes), streams, relative))
 
-    def _draw(self, sizes: Floats, streams: Streams, relative: bool, trial: int, attempt: int) -> Floats:
-        count = len(sizes) if self.per == "rack" else int(sizes.sum())
-        if self.per == "rack" or self.burst > 1:
-            attempt = 0  # a slow rack or a burst is still there when a task starts again
+    def _draw(self, sizes: Ints, streams: Streams, relative: bool, trial: int, number: int) -> Floats:
+        is_shared = self.per in ("rack", "host")
+        count = len(sizes) if is_shared else int(sizes.sum())
         epoch, into = divmod(trial, self.burst)
-        drawn = self.values(streams.at(epoch, attempt), count, relative)
+        drawn = self.values(streams.at(epoch, number), count, relative)
         if self.burst > 1:
             moved_on = streams.sub("burst").at(0).integers(self.burst, size=count) < into
             drawn = np.where(moved_on, self.values(streams.at(epoch + 1), count, relative), drawn)
-        return np.repeat(drawn, sizes.astype(int)) if self.per == "rack" else drawn
+        return np.repeat(drawn, sizes) if is_shared else drawn
+
+    @model_validator(mode="after")
+    def _one_lifetime(self) -> Self:
+        if self.burst > 1 and (self.lasts or self.per == "task"):
+            raise InputError('a burst outlasts the trial, so it cannot go with lasts or per = "task"')
+        return self
 
 
 class Constant(Distribution):
@@ -150,3 +158,11 @@ DISTRIBUTIONS: dict[str, type[Distribution]] = {
     kind.model_fields["dist"].default: kind
     for kind in (Constant, Exponential, Pareto, Lognormal, Weibull, Slow)
 }
+
+
+def parse_distribution(table: dict[str, Any], timed: bool, info: ValidationInfo) -> Distribution:
+    """Its amounts are times if it is `timed`, and otherwise factors."""
+    name = str(next(value for key, value in table.items() if str(key).lower() == "dist")).strip().lower()
+    if name not in DISTRIBUTIONS:
+        raise InputError(f'unknown dist "{name}"; {suggestion(name, DISTRIBUTIONS)}')
+    return DISTRIBUTIONS[name].model_validate(table, context=(info.context or {}) | {"timed": timed})

@@ -1,16 +1,19 @@
 """The `[[fault]]` tables, and the nodes and links that each one hits."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, PlainSerializer, PlainValidator, StrictBool, model_validator
+from pydantic import Field, PlainSerializer, PlainValidator, StrictBool, ValidationInfo, model_validator
 
+from rackemu import units
 from rackemu.arrays import Ints
 from rackemu.cluster import Cluster
 from rackemu.errors import InputError
 from rackemu.keys import Keys, Positive, Seconds, Share
+from rackemu.stragglers.distributions import Distribution, parse_distribution
 
 
 def _numbers(value: object) -> tuple[int, ...] | str:
@@ -29,12 +32,39 @@ Numbers = Annotated[
 ]
 
 
+def _time(value: object, info: ValidationInfo) -> float | Distribution:
+    if isinstance(value, Distribution):
+        return value
+    if not isinstance(value, dict):
+        return units.TIME.parse(value)
+    if "dist" not in (str(key).lower() for key in value):
+        raise InputError(
+            'expected a time, or a distribution such as { dist = "exponential", mean = "5 min" }'
+        )
+    drawn = parse_distribution(value, True, info)
+    if drawn.per or drawn.lasts or drawn.burst > 1:
+        raise InputError("a fault's time is drawn once for each victim, so it takes no per, lasts or burst")
+    if drawn.dist == "share":
+        raise InputError("for a fault that strikes only some, give a time and a probability")
+    return drawn
+
+
+def _write_time(time: float | Distribution) -> Any:
+    if isinstance(time, Distribution):
+        return time.model_dump(mode="json", exclude_none=True, exclude={"burst"})
+    return units.TIME.write(time)
+
+
+Time = Annotated[float | Distribution, PlainValidator(_time), PlainSerializer(_write_time)]
+
+
 class Strike(NamedTuple):
     """A fault as it falls in one trial."""
 
+    kind: str
     start_s: float
     end_s: float
-    """Infinite for a crash."""
+    """Infinite for a crash that nothing comes back from."""
     nodes: list[int]
     """These stop computing."""
     links: list[int]
@@ -44,83 +74,104 @@ class Strike(NamedTuple):
 
 class Fault(Keys):
     kind: Literal["crash", "pause", "slow", "cut"]
-    """Nodes `"crash"` for good, or `"pause"` and resume. Links are `"slow"` or `"cut"` for a period."""
+    """Nodes `"crash"` and lose what they had, or `"pause"` and resume. Links are `"slow"` or `"cut"`."""
     rack: Numbers | None = None
     """A rack (its nodes, or its uplink), a list of racks, or `"each"`. Numbered from 0."""
+    host: Numbers | None = None
+    """Only this host's workers (or its NIC), a list, or `"each"`. Numbered as `worker` is."""
     worker: Numbers | None = None
-    """Only this worker (or its NIC), a list, or `"each"`. Numbered in `rack`, or else in the cluster."""
+    """Only this worker (or its host's NIC), a list, or `"each"`. Numbered in `rack` if that is given."""
     submaster: StrictBool = False
     """Only the rack's submaster (or its NIC)."""
     between: tuple[str, str] | None = None
     """The link between two switches, such as `["pod 0", "core"]`."""
-    at: Seconds = 0.0
-    """When it starts."""
+    at: Time = 0.0
+    """When it starts: a time, or a distribution of times that each victim draws from."""
     duration: Seconds | None = None
-    """How long it lasts. Every kind but a crash needs it."""
+    """How long it lasts. After a crash the node comes back empty; by default, never."""
     slowdown: Annotated[Positive, Field(ge=1, le=1e30)] | None = None
     """Divides the rate of a `"slow"` link."""
     probability: Share = 1.0
-    """The chance, in each trial, for each rack, worker or submaster named."""
+    """The chance, in each trial, for each rack, host, worker or submaster named."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if (self.duration is None) != (self.kind == "crash"):
-            raise InputError(
-                'a crash has no duration; use kind = "pause"'
-                if self.kind == "crash"
-                else "duration is missing"
-            )
+        if self.duration is None and self.kind != "crash":
+            raise InputError("duration is missing")
         if (self.slowdown is None) == (self.kind == "slow"):
             raise InputError('kind = "slow" and slowdown go together')
-        on_hosts = self.rack is not None or self.worker is not None
-        if self.between and (on_hosts or self.submaster or self.kind in ("crash", "pause")):
+        on_nodes = self.rack or self.host or self.worker
+        if self.between and (on_nodes or self.submaster or self.kind in ("crash", "pause")):
             raise InputError('between names a link by itself, for kind = "slow" or "cut"')
-        if not on_hosts and not self.between:
+        if not on_nodes and not self.between:
             raise InputError('say what it hits, such as rack = 2, rack = "each" or worker = "each"')
-        if self.submaster and self.worker is not None:
-            raise InputError("give worker or submaster, not both")
+        if len(named := [key for key in ("host", "worker", "submaster") if getattr(self, key)]) > 1:
+            raise InputError(f"give {named[0]} or {named[1]}, not both")
         return self
 
+    @property
+    def is_random(self) -> bool:
+        return 0 < self.probability < 1 or isinstance(self.at, Distribution)
+
     def victims(self, cluster: Cluster) -> Ints:
-        """What fails as one: nodes, or racks when `worker` and `submaster` are not given."""
+        """What fails as one: a link, racks, hosts or nodes, by the narrowest key that is given."""
         if self.between:
             link = cluster.link_between(*self.between)
             if link is None:
                 raise InputError(f'there is no link between "{self.between[0]}" and "{self.between[1]}"')
             return np.array([link])
+        key, sizes = ("host", cluster.rack_hosts) if self.host else ("worker", cluster.rack_sizes)
+        numbers = self.host or self.worker
         if self.rack is None:
-            return _among("worker", self.worker, cluster.workers, "the cluster")
+            return _among(key, numbers, sum(sizes), "the cluster")
         racks = _among("rack", self.rack, cluster.racks, "the cluster")
-        if self.worker is None:
+        if not numbers:
             return racks + cluster.submaster(0) if self.submaster else racks
+        firsts = np.cumsum((0, *sizes))
         return np.concatenate(
-            [
-                cluster.rack_workers(rack)[
-                    _among("worker", self.worker, cluster.rack_sizes[rack], f"rack {rack}")
-                ]
-                for rack in racks
-            ]
+            [firsts[rack] + _among(key, numbers, sizes[rack], f"rack {rack}") for rack in racks]
         )
 
-    def strike(self, cluster: Cluster, victims: list[int]) -> Strike:
-        whole_racks = self.worker is None and not self.submaster and not self.between
-        nodes, links = victims, [2 * node for node in victims]
-        if self.between:
+    def strikes(self, cluster: Cluster, victims: Ints, random: np.random.Generator) -> list[Strike]:
+        """Those of one trial."""
+        hit = random.random(len(victims)) < self.probability
+        if not isinstance(self.at, Distribution):
+            return [self._strike(cluster, victims[hit].tolist(), self.at)] if hit.any() else []
+        times_s = self.at.values(random, len(victims), relative=False)
+        struck = zip(victims[hit].tolist(), times_s[hit].tolist())
+        return [self._strike(cluster, [victim], start_s) for victim, start_s in struck]
+
+    def _strike(self, cluster: Cluster, victims: list[int], start_s: float) -> Strike:
+        end_s = math.inf if self.duration is None else start_s + self.duration
+        if self.kind == "crash":
+            return Strike(self.kind, start_s, end_s, self._nodes(cluster, victims), [], 1.0)
+        nodes = []
+        if self.kind == "pause":
+            # A host's NIC goes on for as long as any of its workers does.
+            nodes = self._nodes(cluster, victims)
+            paused = Counter(cluster.host_list[node] for node in nodes)
+            links = [2 * host for host, count in paused.items() if count == len(cluster.host_nodes(host))]
+        elif self.between:
             links = victims
-        elif whole_racks and self.kind in ("slow", "cut"):
+        elif self.host or self.worker or self.submaster:
+            links = list(map(cluster.nic, self._nodes(cluster, victims)))
+        else:
             links = [link for rack in victims for link in cluster.uplinks[rack]]
-        elif whole_racks:
-            nodes = [
-                v for rack in victims for v in (*cluster.rack_workers(rack).tolist(), cluster.submaster(rack))
-            ]
-            links = [2 * node for node in nodes]
-        if self.duration is None:
-            return Strike(self.at, math.inf, nodes, [], 1.0)
         both_ways = list(dict.fromkeys([*links, *(link ^ 1 for link in links)]))
-        factor = 1 / self.slowdown if self.slowdown else 0.0
         return Strike(
-            self.at, self.at + self.duration, nodes if self.kind == "pause" else [], both_ways, factor
+            self.kind, start_s, end_s, nodes, both_ways, 1 / self.slowdown if self.slowdown else 0.0
         )
+
+    def _nodes(self, cluster: Cluster, victims: list[int]) -> list[int]:
+        if self.worker or self.submaster:
+            return victims
+        if self.host:
+            return [node for host in victims for node in cluster.host_nodes(host)]
+        return [
+            node
+            for rack in victims
+            for node in (*cluster.rack_workers(rack).tolist(), cluster.submaster(rack))
+        ]
 
 
 def _among(key: str, numbers: tuple[int, ...] | str | None, count: int, owner: str) -> Ints:

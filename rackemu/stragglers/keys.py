@@ -6,9 +6,9 @@ from typing import Annotated, Self
 
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo, model_validator
 
-from rackemu.errors import InputError, suggestion
+from rackemu.errors import InputError
 from rackemu.keys import Keys, OneOrMany
-from rackemu.stragglers.distributions import DISTRIBUTIONS, Distribution
+from rackemu.stragglers.distributions import Distribution, parse_distribution
 from rackemu.stragglers.recorded import TraceSource
 
 
@@ -17,20 +17,23 @@ def _source(timed: bool, value: object, info: ValidationInfo) -> Distribution | 
         value = value.model_dump(exclude_unset=True)
     table = value if isinstance(value, dict) else {"dist": "constant", "value": value}
     folded = {str(key).lower(): entry for key, entry in table.items()}
-    context = (info.context or {}) | {"timed": timed}
     if "trace" in folded:
-        return TraceSource.model_validate(table, context=context)
+        return TraceSource.model_validate(table, context=info.context)
     if "dist" not in folded:
         raise InputError('a source needs dist = "..." or trace = "..."')
-    name = str(folded["dist"]).strip().lower()
-    if name not in DISTRIBUTIONS:
-        raise InputError(f'unknown dist "{name}"; {suggestion(name, DISTRIBUTIONS)}')
-    return DISTRIBUTIONS[name].model_validate(table, context=context)
+    return parse_distribution(table, timed, info)
 
 
 _dump = PlainSerializer(lambda source: source.model_dump(mode="json", exclude_none=True))
 Slowdown = Annotated[Distribution | TraceSource, PlainValidator(partial(_source, False)), _dump]
 Delay = Annotated[Distribution | TraceSource, PlainValidator(partial(_source, True)), _dump]
+
+_PER = {
+    "slowdown": ("worker", "host", "rack", "task"),
+    "delay": ("worker", "host", "rack", "task"),
+    "uplink_delay": ("rack", "result"),
+    "uplink_slowdown": ("rack",),
+}
 
 
 class Stragglers(Keys):
@@ -39,11 +42,11 @@ class Stragglers(Keys):
     slowdown: OneOrMany[Slowdown] = ()
     """Multiplies a task's nominal time."""
     delay: OneOrMany[Delay] = ()
-    """Added to a task's time."""
+    """Holds a worker up once, at its first task; with `per = "task"`, at each."""
     uplink_delay: OneOrMany[Delay] = ()
-    """Added to results leaving a rack. One draw per rack and trial, unless `per = "result"`."""
+    """Added to results leaving a rack. One draw per rack, or with `per = "result"` per sender."""
     uplink_slowdown: OneOrMany[Slowdown] = ()
-    """Divides each uplink's rate. One draw per rack and trial."""
+    """Divides each uplink's rate. One draw per rack; with `lasts`, it stands for other jobs' traffic."""
 
     def sources(self) -> Iterator[tuple[str, int, Distribution | TraceSource]]:
         for key in type(self).model_fields:
@@ -53,14 +56,10 @@ class Stragglers(Keys):
     @model_validator(mode="after")
     def _sources_fit_their_keys(self) -> Self:
         for key, _, source in self.sources():
-            if isinstance(source, Distribution):
-                allowed = {"uplink_delay": ("rack", "result"), "uplink_slowdown": ("rack",)}.get(
-                    key, ("worker", "rack")
-                )
-                if source.per not in (None, *allowed):
-                    raise InputError(
-                        f'{key} is drawn per {" or per ".join(allowed)}, not per = "{source.per}"'
-                    )
-            elif key.startswith("uplink") and source.failures == "lost":
+            if source.per not in (None, *_PER[key]):
+                raise InputError(f'{key} is drawn per {" or per ".join(_PER[key])}, not per = "{source.per}"')
+            if source.per == "task" and source.lasts:
+                raise InputError(f'{key}: a draw per = "task" holds for one attempt, so it takes no lasts')
+            if key.startswith("uplink") and isinstance(source, TraceSource) and source.failures == "lost":
                 raise InputError(f'{key} cannot take failures = "lost"; an outage is a [[fault]]')
         return self

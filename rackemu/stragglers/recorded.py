@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, StrictBool
 
 from rackemu.errors import InputError
 from rackemu.keys import FilePath, Keys
-from rackemu.stragglers.source import Sampler, Streams
+from rackemu.stragglers.source import Period, Sampler, Streams
 from rackemu.traces.hints import Hints, Outcome, Role
 
 if TYPE_CHECKING:
@@ -28,6 +28,10 @@ class TraceSource(Keys):
     """Further shards of the same trace."""
     sample: Sample | None = None
     """How workers draw. Default: "rounds" for a table with a `round` column, otherwise "pooled"."""
+    per: Literal["worker", "task"] | None = None
+    """Who has a draw: each `"worker"` (the default), or each attempt at a `"task"`."""
+    lasts: Period | None = None
+    """It is drawn again after this long, also in the middle of a task. Default: it holds for the job."""
     group: Label | Annotated[tuple[Label, ...], Field(min_length=1)] | None = None
     """A stage or job, a list of them, or "all". Default: all rounds, or the group with the most task time."""
     failures: Failures = "retried"

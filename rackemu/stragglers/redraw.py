@@ -66,8 +66,8 @@ class PoolDraw:
     starts: Ints
     stops: Ints
 
-    def __call__(self, trial: int, attempt: int, /) -> Floats:
-        rng = self.streams.at(trial, attempt)
+    def __call__(self, trial: int, number: int, /) -> Floats:
+        rng = self.streams.at(trial, number)
         return self.attempts.outcome(rng.integers(self.starts, self.stops), self.starts, self.stops, rng)
 
 
@@ -85,12 +85,12 @@ class RoundDraw:
     worker_turns: Ints
     """How many earlier workers replay the same host."""
 
-    def __call__(self, trial: int, attempt: int, /) -> Floats:
-        rng = self.streams.at(trial, attempt)
+    def __call__(self, trial: int, number: int, /) -> Floats:
+        rng = self.streams.at(trial, number)
         start, stop = self.round_starts[trial % (len(self.round_starts) - 1) :][:2]
         starts, stops = np.full_like(self.worker_hosts, start), np.full_like(self.worker_hosts, stop)
         picks = rng.integers(start, stop, size=len(self.worker_hosts))
-        if attempt:
+        if number:
             return self.attempts.outcome(picks, starts, stops, rng)
         # An attempt that follows a failure on its host is the retry, and no task of its own.
         hosts = self.hosts[start:stop]

@@ -1,37 +1,49 @@
 """What a straggler source gives: one number per worker in each trial.
 
-A source has `sampler(rack_sizes, streams, relative)`; `relative` asks for slowdown factors, not seconds.
+A source has `sampler(sizes, streams, relative)`; `relative` asks for slowdown factors, not seconds.
 """
 
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Annotated, Protocol
 
 import numpy as np
+from pydantic import AfterValidator
 
 from rackemu.arrays import Floats
+from rackemu.errors import InputError
+from rackemu.keys import Seconds
+
+
+def _above_zero(seconds: float) -> float:
+    if not seconds:
+        raise InputError("a draw must last for some time")
+    return seconds
+
+
+Period = Annotated[Seconds, AfterValidator(_above_zero)]
 
 
 @dataclass(frozen=True)
 class Streams:
-    """Random streams keyed by seed, purpose, trial and attempt, so that no draw depends on another."""
+    """Random streams keyed by seed, purpose, trial and number, so that no draw depends on another."""
 
     seed: int
     purpose: str
 
-    def at(self, trial: int, attempt: int = 0) -> np.random.Generator:
-        return np.random.default_rng([self.seed, zlib.crc32(self.purpose.encode()), trial, attempt])
+    def at(self, trial: int, number: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self.seed, zlib.crc32(self.purpose.encode()), trial, number])
 
     def sub(self, purpose: str) -> "Streams":
         return Streams(self.seed, f"{self.purpose}/{purpose}")
 
 
 class Draw(Protocol):
-    def __call__(self, trial: int, attempt: int, /) -> Floats:
+    def __call__(self, trial: int, number: int, /) -> Floats:
         """One value per worker, rack by rack. Infinity is a task that never returns.
 
-        `attempt` counts the tasks that a worker has already started in this trial.
+        `number` counts the source's earlier draws in this trial.
         """
 
 

@@ -36,7 +36,8 @@ class Budget:
             trials, extension = trials * extension / 2, 2
         sources = [s for *_, s in scenario.stragglers.sources() if getattr(s, "dist", None) != "constant"]
         distinct = None
-        if len(sources) < 2 and all(fault.probability in (0, 1) for fault in scenario.fault):
+        is_redrawn = any(source.lasts for source in sources)
+        if len(sources) < 2 and not is_redrawn and not any(fault.is_random for fault in scenario.fault):
             distinct = experiment.rounds if sources else 1
         return cls((1 - _FINAL_SHARE) * trials, _FINAL_SHARE * trials, extension, distinct)
 

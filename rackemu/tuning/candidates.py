@@ -11,12 +11,8 @@ import numpy as np
 from rackemu.arrays import Floats, Ints
 from rackemu.errors import InputError
 from rackemu.runs.experiment import Experiment
-from rackemu.runs.memory import reads
 from rackemu.runs.parallel.pool import Call, Progress, SharedInput, WorkerPool
-from rackemu.runs.summary import is_flattered_by_timing, redundancy_of
 from rackemu.schemes import Scheme
-from rackemu.schemes.replication import Replication
-from rackemu.schemes.speculative import Speculative
 from rackemu.tuning.constraints import Constraints
 
 _READS_PER_WORKER, _FIXED_READS = 3, 60
@@ -40,10 +36,12 @@ class Entry:
     weight: float = 1.0
     """What a trial of it costs to emulate, over one of uncoded."""
     redundancy: float = 1.0
+    must_run: bool = False
+    """The user wrote it, so an error in it is theirs to hear of."""
 
     @property
     def is_coded(self) -> bool:
-        return self.redundancy > 1 and not isinstance(self.scheme, Replication)
+        return self.redundancy > 1 and self.scheme.is_code
 
     @property
     def trials(self) -> int:
@@ -92,7 +90,7 @@ class Race:
             for start in range(entry.trials, goal, size):
                 numbers = list(map(self._number, range(start, min(start + size, goal))))
                 constraints = None if entry.trials else self._constraints
-                call = partial(_heat, entry.scheme, numbers, constraints, even_if_barred)
+                call = partial(_heat, entry.scheme, numbers, constraints, even_if_barred, entry.must_run)
                 tasks.append(Call((entry, start), self._shared, call))
         for (entry, start), heat, _ in self._pool.completed(tasks):
             heats.setdefault(entry, {})[start] = heat
@@ -176,22 +174,22 @@ def _heat(
     numbers: list[int],
     constraints: Constraints | None,
     even_if_barred: bool,
+    must_run: bool,
     base: Experiment,
 ) -> _Heat:
     experiment = base.with_schemes([scheme], "none")
     try:
         plan = experiment.plans[0]
-        if is_flattered_by_timing(plan):
+        if plan.needs_arithmetic:
             experiment.arithmetic = base.arithmetic
         barred = constraints.unmet(experiment) if constraints else None
         outcomes = [experiment.finished(0, n).run() for n in numbers if even_if_barred or not barred]
     except InputError as error:
-        if scheme.file or even_if_barred:
+        if must_run or even_if_barred:
             raise
         return _Heat([], str(error), 0, 1.0)
     totals_s = [math.nan if outcome.total_s is None else outcome.total_s for outcome in outcomes]
-    is_masterless = getattr(scheme, "decode", None) == "workers"  # its messages are not in the plan
-    return _Heat(totals_s, barred, reads(plan) * (1 + is_masterless), redundancy_of(plan))
+    return _Heat(totals_s, barred, plan.reads + plan.unplanned_reads, plan.redundancy)
 
 
 def are_twins(one: Entry, other: Entry) -> bool:
@@ -200,7 +198,7 @@ def are_twins(one: Entry, other: Entry) -> bool:
     return (
         one is not other
         and (one.scheme.kind, one.redundancy) == (other.scheme.kind, other.redundancy)
-        and not isinstance(one.scheme, Speculative)  # its rules differ only in rare trials
+        and not one.scheme.adapts
         and np.allclose(one.samples_s[:common], other.samples_s[:common], rtol=1e-3, atol=0, equal_nan=True)
     )
 

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count, islice
+from typing import Any
 
 from rackemu.emulator.stopwatch import Stopwatch
 from rackemu.errors import InputError
+from rackemu.names import counted
 from rackemu.runs import statistics
 from rackemu.runs.experiment import PILOT_TRIALS, Experiment
 from rackemu.runs.memory import refuse_if_too_big
@@ -17,9 +19,10 @@ from rackemu.runs.result import Result, Speedup
 from rackemu.runs.summary import summarise
 from rackemu.scenario import Scenario
 from rackemu.schemes import Scheme
+from rackemu.schemes.registry import BASELINES
 from rackemu.tuning.candidates import Entry
-from rackemu.tuning.constraints import Constraints, extra_work, rack_losses, time_after_losses
-from rackemu.tuning.report import BASELINES, LEVEL, Finalist, on_coding, recommendation
+from rackemu.tuning.constraints import Constraints, rack_losses, time_after_losses
+from rackemu.tuning.report import LEVEL, Finalist, on_coding, recommendation
 from rackemu.units import show_time
 
 _TIE = 0.005
@@ -91,7 +94,8 @@ class Final:
             None if coded is None or plain is None else self._speedup(coded, plain),
         )
         verdict = recommendation(result.schemes, finalists[0], self._constraints.objective)
-        verdict += f" {sentence}" * bool(result.schemes[0].completed)
+        if result.schemes[0].completed:
+            verdict += f" {sentence}"
         result = replace(result, verdict=verdict, notes=[*result.notes, *self._notes])
         return result.with_timelines(ranked), finalists, helps
 
@@ -109,7 +113,7 @@ class Final:
 
         def intricacy(index: int) -> tuple[bool, bool, bool]:
             entry = self._entries[index]
-            return entry.is_coded, entry.scheme.kind != "uncoded", index >= len(BASELINES)
+            return entry.is_coded, entry.scheme.kind != BASELINES[0], index >= len(BASELINES)
 
         order = sorted(range(len(self._entries)), key=rank)
         barred, completed, fastest_s = rank(order[0])
@@ -134,9 +138,10 @@ class Final:
         return Finalist(
             scheme.model_dump(mode="json", exclude_none=True),
             self._entries[index].is_coded,
-            extra_work(scheme, self._experiment.plans[index]),
+            scheme.extra_work(self._experiment.plans[index]),
             self._barred[index],
             {name: self._speedup(index, baseline) for baseline, name in enumerate(BASELINES)},
+            _notable_keys(scheme),
         )
 
     def _drill(self) -> None:
@@ -148,7 +153,7 @@ class Final:
             if (worst_s := time_after_losses(self._experiment.with_schemes([scheme]), losses)) is not None:
                 choices = f"{len(losses):,} of {math.comb(cluster.racks, lost):,} choices emulated"
                 self._notes.append(
-                    f"With {lost} rack{'s' * (lost > 1)} crashed at the start and no stragglers, "
+                    f"With {counted(lost, 'rack')} crashed at the start and no stragglers, "
                     f"{scheme.name} takes at most {show_time(worst_s)} ({choices})."
                 )
                 return
@@ -161,7 +166,8 @@ class Final:
         completed = (number for number, total_s in enumerate(best.samples_s) if total_s is not None)
         errors = (alone.finished(0, number).run().error for number in islice(completed, PILOT_TRIALS))
         if (error := next((error for error in errors if error is not None), None)) is None:
-            self._notes += [f"{best.name} failed the check on the real matrices."] * bool(best.completed)
+            if best.completed:
+                self._notes.append(f"{best.name} failed the check on the real matrices.")
             return result
         self._notes.append(
             f"The finalists' answers were checked on small stand-ins, and one of {best.name} at full size."
@@ -179,6 +185,21 @@ def _fits(experiment: Experiment) -> bool:
     return False
 
 
+def _notable_keys(scheme: Scheme) -> dict[str, Any]:
+    """All but its name, and words that are at their default."""
+    fields = type(scheme).model_fields
+    return {
+        key: value
+        for key, value in scheme.table().items()
+        if key not in ("kind", "name") and not (isinstance(value, str) and value == fields[key].default)
+    }
+
+
+def _is_parity_free(entry: Entry) -> bool:
+    scheme = entry.scheme
+    return scheme.is_code and not entry.is_coded and not scheme.file and scheme.name == scheme.kind
+
+
 def _named(entries: Sequence[Entry], order: Iterable[int]) -> list[Scheme]:
     """Schemes of one name are numbered in this order."""
     names, taken = dict(enumerate(BASELINES)), set(BASELINES)
@@ -187,7 +208,7 @@ def _named(entries: Sequence[Entry], order: Iterable[int]) -> list[Scheme]:
             stem = entries[index].scheme.name
             if stem in BASELINES:
                 stem = f"tuned {stem}"
-            elif stem in ("product", "hierarchical") and not entries[index].is_coded:
+            elif _is_parity_free(entries[index]):
                 stem = f"parity-free {stem}"
             choices = (f"{stem} #{number}" if number > 1 else stem for number in count(1))
             names[index] = next(choice for choice in choices if choice not in taken)

@@ -10,11 +10,11 @@ from typing import Any
 from rackemu.runs.result import Result, SchemeResult, Speedup
 from rackemu.runs.verdict import reason, times
 from rackemu.scenario import Scenario, save_scenario, scenario_toml
+from rackemu.schemes.registry import BASELINES
 from rackemu.tuning.constraints import Constraints
 from rackemu.units import show_time
 
 _HEADING = "# The scheme that rackemu tune picked."
-BASELINES = ("uncoded", "speculative")
 LEVEL = 1.001
 """A speed-up up to this is none."""
 _RULED_OUT = 1.01
@@ -31,6 +31,8 @@ class Finalist:
     """Which demand it does not meet."""
     over: dict[str, Speedup | None]
     """Its speed-up in the objective over each of `BASELINES`, with a paired interval."""
+    notable_keys: dict[str, Any]
+    """Those of `keys` that do not go without saying."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Tuning:
         document = self.result.to_json()
         for scheme, finalist in zip(document["schemes"], self.finalists):
             scheme |= asdict(finalist)
+            del scheme["notable_keys"]
         search = {"candidates": len(self.candidates), "trials": sum(c.trials for c in self.candidates)}
         return document | asdict(self.constraints) | {"coding_helps": self.coding_helps, "search": search}
 
@@ -100,10 +103,10 @@ def recommendation(schemes: Sequence[SchemeResult], finalist: Finalist, objectiv
             margin = "level with" if _is_level(speedup.ratio) else f"{times(speedup.ratio)} as fast as"
             margins.append(f"{margin} {name}")
     text += f": {' and '.join(margins)}." if margins else "."
-    uncoded = by_name[BASELINES[0]]
-    if uncoded.completed and (best.total_s.mean or 0.0) < 0.995 * (uncoded.total_s.mean or 0.0):
-        on_average = ", on average" * (objective != "mean")
-        text += f" Against uncoded{on_average}, it{reason(best, uncoded).removeprefix('It')}"
+    plainest = by_name[BASELINES[0]]
+    if plainest.completed and (best.total_s.mean or 0.0) < 0.995 * (plainest.total_s.mean or 0.0):
+        on_average = "" if objective == "mean" else ", on average"
+        text += f" Against {plainest.name}{on_average}, it{reason(best, plainest).removeprefix('It')}"
     return text
 
 

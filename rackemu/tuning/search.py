@@ -31,7 +31,11 @@ class Search:
     def run(self) -> None:
         race, space, first = self._race, self._space, self._trials[0]
         multicast = self._best_of(space.by_multicast(), first).multicast
-        size = math.prod(getattr(self._best_of(space.by_size(multicast), first), "split", ()))
+        sized = space.by_size(multicast)
+        fastest = self._best_of([scheme for scheme, _ in sized], first)
+        size = next(size for scheme, size in sized if race.enter([scheme])[0].scheme is fastest)
+        for entry in race.enter(scheme for scheme in space.own if scheme.file):
+            entry.must_run = True
         starts = race.enter([*space.own, *space.baselines, *space.starts(multicast, size)])
         race.run({entry: _opening(first) for entry in starts if not entry.barred})
         for number, (trials, (_, reach)) in enumerate(zip(self._trials, _ROUNDS)):
@@ -113,7 +117,7 @@ class Search:
         families: dict[Hashable, list[Entry]] = {}
         for entry in entries:
             if entry.trials and not entry.barred:
-                family = entry.scheme.kind, getattr(entry.scheme, "d", None), entry.is_coded
+                family = entry.scheme.search_family(), entry.is_coded
                 families.setdefault(family, []).append(entry)
         return list(families.values())
 

@@ -66,7 +66,9 @@ def tune_scenario(
         final.run(counts, pool, progress)
     result, finalists, helps = final.verdict()
 
-    notes = ["The search was cut short by Ctrl-C, so a better scheme may have been missed."] * interrupted
+    notes = []
+    if interrupted:
+        notes.append("The search was cut short by Ctrl-C, so a better scheme may have been missed.")
     if experiment.rounds:
         notes.append("The final replays the same rounds as the search, so the winner's figures flatter it.")
     if constraints.objective == "p99" and (trials := result.schemes[0].trials) < _TRIALS_FOR_P99:

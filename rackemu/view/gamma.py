@@ -36,7 +36,7 @@ def gamma_chart(curves: Curves, width: int, ascii_only: bool) -> RenderableType:
         column.justify = "left"
     caption = (
         f"Multicast cost γ(m): the time to get {show_bytes(points[0].size_bytes)} "
-        "from the master to m workers, spread over the racks, relative to one. Bars are logarithmic."
+        "from the master to m hosts, spread over the racks, relative to one. Bars are logarithmic."
     )
     return Group(Text(caption), "", drawn)
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
 
-from rackemu.papers.assumptions import Broken, Shifted
+from rackemu.papers.assumptions import Broken
 from rackemu.papers.formulas import Prediction
 from rackemu.runs.result import Result
+from rackemu.theory.formula import Shifted
 from rackemu.units import show_time
 from rackemu.view.bullets import bullets
 from rackemu.view.comparison import Sheet, setting, table

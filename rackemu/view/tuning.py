@@ -9,11 +9,11 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 
 from rackemu.files import write_text
+from rackemu.names import counted
 from rackemu.outputs import Outputs
 from rackemu.runs.result import Speedup
 from rackemu.runs.saved import save
-from rackemu.tuning.report import BASELINES, Tuning
-from rackemu.tuning.space import USUAL
+from rackemu.tuning.report import Tuning
 from rackemu.view.bullets import bullets
 from rackemu.view.comparison import Sheet, remarks, setting, sheets, table
 from rackemu.view.csvfile import write_csv
@@ -27,7 +27,7 @@ def tuning_report(tuning: Tuning) -> RenderableType:
     result, constraints = tuning.result, tuning.constraints
     wishes = [f"the lowest {constraints.objective}"]
     if racks := constraints.survive_racks:
-        wishes.append(f"surviving {racks} lost rack{'s' * (racks > 1)}")
+        wishes.append(f"surviving {counted(racks, 'lost rack')}")
     if constraints.max_extra_work is not None:
         wishes.append(f"at most {100 * constraints.max_extra_work:g}% extra work")
     trials = sum(candidate.trials for candidate in tuning.candidates)
@@ -40,7 +40,11 @@ def tuning_report(tuning: Tuning) -> RenderableType:
     for cells in times.rows:
         del cells[column + 1]
     del times.header[column]
-    gains = Sheet(f"Speed-up in {constraints.objective} (95%)", [f"over {name}" for name in BASELINES], [])
+    gains = Sheet(
+        f"Speed-up in {constraints.objective} (95%)",
+        [f"over {name}" for name in tuning.finalists[0].over],
+        [],
+    )
     keys = Table.grid(padding=(0, 2))
     for scheme, finalist in zip(result.schemes, tuning.finalists):
         gains.rows.append(
@@ -49,7 +53,7 @@ def tuning_report(tuning: Tuning) -> RenderableType:
                 *("1" if name == scheme.name else _gain(over) for name, over in finalist.over.items()),
             ]
         )
-        keys.add_row(plain(scheme.name), plain(_in_words(finalist.keys), "dim"))
+        keys.add_row(plain(scheme.name), plain(_in_words(finalist.notable_keys), "dim"))
     barred = [f"{f.keys['name']} is shown only to compare: {f.barred}." for f in tuning.finalists if f.barred]
     notes = bullets([*barred, *remarks(result)])
     parts: list[RenderableType] = [*(plain(line, "dim") for line in [*setting(result), searched]), "", keys]
@@ -97,7 +101,4 @@ def _in_words(keys: Mapping[str, Any]) -> str:
         is_long = isinstance(value, list) and len(value) > _LONGEST_LIST
         return f"{json.dumps(value[:_LONGEST_LIST])[:-1]}, ...]" if is_long else json.dumps(value)
 
-    shown = {
-        key: value for key, value in keys.items() if key not in ("kind", "name") and value != USUAL.get(key)
-    }
-    return ", ".join(f"{key} = {spelled(value)}" for key, value in shown.items())
+    return ", ".join(f"{key} = {spelled(value)}" for key, value in keys.items())

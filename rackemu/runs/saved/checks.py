@@ -62,22 +62,22 @@ def check_document(document: dict[str, Any]) -> None:
 
 def check_timeline(timeline: Timeline) -> None:
     sizes, spans, progress, outages = timeline.rack_sizes, timeline.spans, timeline.progress, timeline.outages
-    samples, end_s = len(timeline.sampled_s), timeline.end_s
+    restarts, samples, end_s = timeline.restarts, len(timeline.sampled_s), timeline.end_s
     msgspec.convert(sizes, list[_Count])
     _require(
         0 < len(sizes) <= limits.RACKS and timeline.workers <= limits.WORKERS,
-        [(rows.dtype, rows.ndim) for rows in (spans, progress, outages)]
-        == [(SPAN, 1), (PROGRESS, 1), (OUTAGE, 1)],
+        [(rows.dtype, rows.ndim) for rows in (spans, progress, outages, restarts)]
+        == [(SPAN, 1), (PROGRESS, 1), (OUTAGE, 1), (OUTAGE, 1)],
         (timeline.sampled_s.shape, timeline.uplink_use.shape) == ((samples,), (samples, len(sizes), 2)),
     )
     _require(
-        *(_within(rows["node"], 0, timeline.master) for rows in (spans, progress, outages)),
+        *(_within(rows["node"], 0, timeline.master) for rows in (spans, progress, outages, restarts)),
         _within(spans["peer"], -1, timeline.master),
         _within(spans["phase"], 0, len(PHASES) - 1),
         _within(spans["status"], Status.DONE, Status.CRASHED),
         _within(spans["start_s"], 0, spans["end_s"]) and np.isfinite(spans["end_s"]).all(),
         _within(spans["start_s"], 0, end_s) and _within(spans["nominal_s"], 0, np.inf),
-        _within(outages["start_s"], 0, outages["end_s"]),
+        *(_within(rows["start_s"], 0, rows["end_s"]) for rows in (outages, restarts)),
         *(
             np.isfinite(times).all()
             for times in (progress["time_s"], timeline.sampled_s, timeline.uplink_use)

@@ -50,6 +50,8 @@ def _write_arrays(timelines: dict[str, Timeline], file: IO[bytes]) -> None:
     for key, timeline in timelines.items():
         arrays["rack_sizes"] = np.array(timeline.rack_sizes)
         arrays |= {f"{key}/{name}": getattr(timeline, name) for name in ARRAYS}
+        if len(timeline.restarts):
+            arrays[f"{key}/restarts"] = timeline.restarts
         if grid := timeline.grid:
             arrays |= {f"{key}/arrived_s": grid.arrived_s, f"{key}/known_s": grid.known_s}
     np.savez_compressed(file, **arrays)

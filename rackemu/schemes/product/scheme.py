@@ -1,6 +1,7 @@
+from collections.abc import Hashable, Iterable, Sequence
 from functools import partial
 from math import prod
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -13,12 +14,18 @@ from rackemu.codes.decoder import ENTRY_BYTES, mixing_cost
 from rackemu.codes.product import ProductCode
 from rackemu.errors import InputError
 from rackemu.keys import Count, OneOrMany, one_each
-from rackemu.plan import Job, Plan, Step
+from rackemu.plan import Job, Plan, ResultGrid, Step
 from rackemu.schemes.placement import every_pair
 from rackemu.schemes.product.masterless import LineSolvers
-from rackemu.schemes.product.placement import place_grid
+from rackemu.schemes.product.placement import place_grid, survives_any
+from rackemu.schemes.product.search import first_grids, other_shapes, rethresholded
 from rackemu.schemes.scheme import Scheme
+from rackemu.schemes.space import Bounds, Table
+from rackemu.theory.formula import Formula, Times, peeling
 from rackemu.timeline import Phase
+
+_MOST_ENCODING_READS = 8
+"""For each worker. Past this, encoding on workers floods the network, and takes long to emulate."""
 
 
 class Product(Scheme):
@@ -38,11 +45,11 @@ class Product(Scheme):
     placement: Literal["safe", "compact"] = "safe"
     """Chunks cross few uplinks. `"safe"` first makes a lost rack survivable, where the code allows."""
 
+    optional_keys: ClassVar[Sequence[Sequence[str]]] = [["encode"], ["decode"], ["placement"]]
+
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
-        d = self.d or max(len(self.n), len(self.k), 2)
-        if d > limits.GRID_AXES:
-            raise InputError(f"{d} axes is past the limit of {limits.GRID_AXES}")
-        n, k = one_each("n", self.n, d, "axes"), one_each("k", self.k, d, "axes")
+        code = self._code()
+        n, k, d = code.n, code.k, len(code.n)
         for side, data in zip(n, k):
             if data > side:
                 raise InputError(f"k = {data}, but n = {side}")
@@ -58,10 +65,10 @@ class Product(Scheme):
         return {"d": d}
 
     def build(self, plan: Plan) -> None:
-        d = self.d or 2
-        n, k = one_each("n", self.n, d, "axes"), one_each("k", self.k, d, "axes")
-        axes = d if plan.job.kind == "matvec" else (d + 1) // 2
-        code, sides = ProductCode(n, k), (ProductCode(n[:axes], k[:axes]), ProductCode(n[axes:], k[axes:]))
+        code = self._code()
+        n, k = code.n, code.k
+        axes = len(n) if plan.job.kind == "matvec" else (len(n) + 1) // 2
+        sides = (ProductCode(n[:axes], k[:axes]), ProductCode(n[axes:], k[axes:]))
         split = sides[0].data_count, sides[1].data_count
         data = plan.cut(plan.a, split[0]), plan.cut(plan.b, split[1])
         sizes = [plan.step_of(chunks[0])[0].size_bytes for chunks in data]
@@ -84,7 +91,48 @@ class Product(Scheme):
         else:
             solvers = partial(LineSolvers, code=code, workers=workers, patience=patience)
             plan.collect(results, split, solvers, heard_at=workers)
-        plan.grid, plan.code_bytes = code, 4.0 * ENTRY_BYTES * max(n) ** 2
+            plan.unplanned_reads = plan.reads
+        plan.grid, plan.code_bytes = ResultGrid(n, k, code.follower), 4.0 * ENTRY_BYTES * max(n) ** 2
+        # With two or more parities a line, errors multiply from sweep to sweep.
+        plan.needs_arithmetic = max(code.parities) > 1 and sum(r > 0 for r in code.parities) > 1
+
+    def survives(self, plan: Plan, racks: int) -> bool:
+        return survives_any(self._code(), plan.cluster.rack_of[plan.nodes_of(plan.answer.results)], racks)
+
+    def formula(self, plan: Plan, times: Times, seed: int) -> Formula:
+        code = self._code()
+        return peeling(times, code.n, code.k, seed)
+
+    @classmethod
+    def starts(cls, bounds: Bounds) -> Iterable[Table]:
+        return first_grids(bounds)
+
+    def moves(self, bounds: Bounds, scale: float) -> Iterable[Table]:
+        code = self._code()
+        n, k, axes = code.n, code.k, range(len(code.n))
+        yield from (rethresholded(n, k, dict.fromkeys(axes, sign), scale) for sign in (-1, 1))
+        yield {"decode": "workers" if self.decode == "master" else "master"}
+        yield {"placement": "compact" if self.placement == "safe" else "safe"}
+        yield from (rethresholded(n, k, {axis: sign}, scale) for axis in axes for sign in (-1, 1))
+        yield {"encode": "workers" if self.encode == "master" else "master"}
+        yield from other_shapes(n, k, bounds.cluster.workers, scale)
+
+    @classmethod
+    def tidied(cls, table: Table, bounds: Bounds) -> Table | None:
+        if table.get("encode") != "workers":
+            return table
+        code = cls.model_validate({key: table.get(key) for key in "nkd"})._code()
+        reads = (code.cells - code.data_count) * max(code.k)
+        return table if reads <= _MOST_ENCODING_READS * max(bounds.cluster.workers, 100) else None
+
+    def search_family(self) -> Hashable:
+        return self.kind, self.d
+
+    def _code(self) -> ProductCode:
+        d = self.d or max(len(self.n), len(self.k), 2)
+        if d > limits.GRID_AXES:
+            raise InputError(f"{d} axes is past the limit of {limits.GRID_AXES}")
+        return ProductCode(one_each("n", self.n, d, "axes"), one_each("k", self.k, d, "axes"))
 
 
 def _encode_at_master(plan: Plan, block: int, code: ProductCode, data: Ints) -> Ints:

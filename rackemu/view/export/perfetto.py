@@ -51,10 +51,12 @@ class _Trace:
         timeline = self._timeline
         for row in timeline.spans.tolist():
             yield from self._span(*row)
-        for node, start_s, end_s in timeline.outages.tolist():
+        outages = [(*row, row[2] == np.inf) for row in timeline.outages.tolist()]
+        outages += [(*row, True) for row in timeline.restarts.tolist()]
+        for node, start_s, end_s, is_crash in sorted(outages, key=lambda outage: outage[1]):
             if start_s <= timeline.end_s:
                 start, end = _ns(start_s), _ns(min(end_s, timeline.end_s))
-                name = "crashed" if end_s == np.inf else "paused"
+                name = "crashed" if is_crash else "paused"
                 yield _slice(name, "fault", self._free_track(node, "fault", start, end), start, end)
         yield from self._counters()
         yield from self._names()

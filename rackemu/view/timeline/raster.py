@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rackemu.arrays import Floats, Ints
+from rackemu.arrays import Bools, Floats, Ints
 from rackemu.timeline import Phase, Status, Timeline
 from rackemu.units import TIME
 from rackemu.view.timeline.lanes import Layout
@@ -70,7 +70,8 @@ def rasterise(timeline: Timeline, layout: Layout, axis: Axis, critical_only: boo
     if critical_only:
         spans = spans[spans["critical"]]
     else:
-        votes.outages(timeline.outages)
+        votes.outages(timeline.outages, np.isinf(timeline.outages["end_s"]))
+        votes.outages(timeline.restarts, np.ones(len(timeline.restarts), bool))
     votes.spans(spans)
     counts = votes.counts()
     workers = np.array([len(lane.workers) or 1 for lane in layout.lanes])
@@ -133,11 +134,11 @@ class _Votes:
         at = np.flatnonzero((status == Status.CRASHED) & (peer < 0))
         self._add(Activity.CRASHED, lane[at], natural_stop[at], natural_stop[at] + 1)
 
-    def outages(self, outages: NDArray[Any]) -> None:
-        outages = outages[outages["start_s"] <= self._timeline.end_s]
+    def outages(self, outages: NDArray[Any], is_crash: Bools) -> None:
+        has_begun = outages["start_s"] <= self._timeline.end_s
+        outages, dead = outages[has_begun], is_crash[has_begun]
         lane, start = self._lane_of[outages["node"]], self._axis.column(outages["start_s"])
         stop = np.maximum(self._axis.column(np.minimum(outages["end_s"], self._timeline.end_s)), start + 1)
-        dead = np.isinf(outages["end_s"])
         self._add(Activity.PAUSED, lane[~dead], start[~dead], stop[~dead])
         self._add(Activity.DEAD, lane[dead], start[dead], stop[dead])
         self._add(Activity.CRASHED, lane[dead], start[dead], start[dead] + 1)

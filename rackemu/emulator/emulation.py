@@ -1,0 +1,40 @@
+"""The parts of one trial that all its collectors share."""
+
+from collections import Counter
+from itertools import count
+
+from simpy import Environment
+
+from rackemu.emulator.causes import START
+from rackemu.emulator.dataflow import Dataflow
+from rackemu.emulator.fetches import Fetches
+from rackemu.emulator.holdings import Holdings
+from rackemu.emulator.links import Links
+from rackemu.emulator.nodes import Nodes
+from rackemu.emulator.pace import Pace
+from rackemu.emulator.program import Program
+from rackemu.emulator.recorder import Recorder
+from rackemu.emulator.transport import Transport
+from rackemu.emulator.values import Values
+from rackemu.stragglers.conditions import Conditions
+
+
+class Emulation:
+    def __init__(self, program: Program, conditions: Conditions, record: bool) -> None:
+        self.env = env = Environment()
+        self.wiring, self.cluster = wiring, cluster = program.wiring, program.cluster
+        overhead_s = program.plan.job.task_overhead
+        self.links = Links(env, cluster, conditions)
+        self.recorder = Recorder(env, self.links, program.plan) if record else None
+        self.pace = Pace(env, cluster.workers, conditions, overhead_s)
+        self.nodes = Nodes(env, self.pace, overhead_s, self.recorder)
+        self.transport = Transport(self.links, cluster, program.multicast, self.recorder)
+        self.holdings, self.values = Holdings(wiring), Values(program)
+        self.dataflow = Dataflow(wiring, program.nominal_s, self.nodes, self.transport, self.holdings)
+        self.fetches = Fetches(env, cluster, self.dataflow, self.transport, self.holdings)
+        self.dead: Counter[int] = Counter()
+        """By node that is down: the crashes that it has yet to come back from."""
+        self.cause = START
+        """What the collector that is now being told of something waited for."""
+        self.serials = count(wiring.blocks)
+        """They rank the operations that collectors ask for, behind the Plan's."""
