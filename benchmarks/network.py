@@ -180,7 +180,7 @@ def cases():
 
 
 def main(words):
-    gc.disable()  # as the engine does during a trial
+    gc.disable()  # as the emulator does during a trial
     print(f"{'case':<72}{'flows':>10}{'CPU s':>8}{'target':>8}{'us/flow':>9}")
     for name, traffic, shape, settings, trials, target_s in cases():
         label = " ".join([name, "{}x{}".format(*shape), *(f"{k}={v}" for k, v in settings.items())])

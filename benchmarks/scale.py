@@ -1,48 +1,13 @@
-"""The engine against its targets for size, growth, overhead and start-up."""
+"""The emulator against its targets for size, growth and start-up."""
 
-import gc
-import time
 from functools import partial
-from itertools import product
 
 import numpy as np
-import simpy
 from workloads import RACKEMU, command, flat, hierarchical, one_trial, process, report, scenario
 
 from rackemu.codes.mds import MDS
 from rackemu.codes.product import ProductCode
 from rackemu.emulator.stopwatch import cpu_seconds
-
-
-def sleepers(workers, steps):
-    """Bare SimPy processes that sleep through a worker's steps: [receive,] compute, send."""
-
-    def worker(delay_s):
-        if steps == 3:
-            yield env.timeout(0.6)
-        yield env.timeout(delay_s)
-        yield env.timeout(0.001)
-
-    delays_s, env = (1 + np.random.default_rng(0).exponential(0.5, workers)).tolist(), simpy.Environment()
-    start_s = time.perf_counter()
-    for delay_s in delays_s:
-        env.process(worker(delay_s))
-    env.run()
-    return time.perf_counter() - start_s
-
-
-def overhead():
-    for (workload, steps), workers in product(((flat, 2), (hierarchical, 3)), (25, 250, 800)):
-        ours_s, _ = one_trial(workload(40, workers), repeats=5)
-        for collector in ("as it comes", "with gc paused"):
-            (gc.enable if collector == "as it comes" else gc.disable)()
-            bare_s = min(sleepers(40 * workers, steps) for _ in range(5))
-            gc.enable()
-            name, ratio = (
-                f"{workload.__name__} 40 x {workers} against bare SimPy {collector}",
-                ours_s / bare_s,
-            )
-            report(name, f"{ours_s:.3f} s against {bare_s:.3f} s: {ratio:.1f}x", "3x", ratio <= 3)
 
 
 def whole(name, tables, seconds, megabytes=None):
@@ -130,5 +95,5 @@ def start_up():
 
 
 if __name__ == "__main__":
-    for part in (start_up, coding, overhead, growth, sizes):
+    for part in (start_up, coding, growth, sizes):
         part()

@@ -24,6 +24,10 @@ class Groups(Scheme):
         results = plan.multiply(spread(plan.cluster, k + groups), np.append(data, sums), plan.b)
         plan.gather(results, (k, 1), partial(GroupDecoder, groups, self.size))
 
+    @classmethod
+    def choices(cls, bounds):  # for rackemu tune
+        return {"size": range(1, bounds.cluster.workers)}
+
 
 def group_sums(groups, chunks):
     return chunks.reshape(-1, groups, *chunks.shape[1:]).sum(axis=0)

@@ -76,7 +76,8 @@ def main(args: Namespace) -> None:
         }
         options.print_json(counts | {"median_s": median_s, "max_s": max(durations_s)})
     else:
-        wrote = f"Wrote {len(timings):,} tasks to {path}, from {workers:,} process{'es' * (workers > 1)}."
+        processes = "1 process" if workers == 1 else f"{workers:,} processes"
+        wrote = f"Wrote {len(timings):,} tasks to {path}, from {processes}."
         tail = (
             f"The median is {show_time(median_s)}, and the slowest took {max(durations_s) / median_s:.3g}x."
         )

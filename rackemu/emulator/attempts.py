@@ -31,7 +31,7 @@ class Attempts:
         self._on_worker: defaultdict[int, dict[Attempt, None]] = defaultdict(dict)
         self.is_open = True
 
-    def start(self, index: int, worker: int) -> None:
+    def start(self, index: int, worker: int) -> bool:
         wiring = self.emulation.wiring
         if wiring.phase[self.results[index]] != Phase.COMPUTE:
             raise InputError(f"it starts an attempt at result {index}, which no task makes")
@@ -39,13 +39,16 @@ class Attempts:
             raise InputError(
                 f"it starts a task on node {worker}, but workers are 0 to {wiring.cluster.workers - 1}"
             )
-        if self._state[index] == _IN:
-            raise InputError(f"it starts task {index}, whose result is already in")
-        if self._is_planned(index, worker) or worker in self._started.get(index, ()):
-            raise InputError(f"it starts task {index} on worker {worker}, which is already at it")
+        if (
+            self._state[index] == _IN
+            or self._is_planned(index, worker)
+            or worker in self._started.get(index, ())
+        ):
+            return False
         attempt = Attempt(self, index, worker)
         self._started.setdefault(index, {})[worker] = attempt
         self._on_worker[worker][attempt] = None
+        return True
 
     def stop(self, index: int, worker: int) -> None:
         if self._is_planned(index, worker):

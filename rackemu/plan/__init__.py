@@ -1,5 +1,6 @@
 """The vocabulary between schemes and the emulator: a static data-flow graph, plus collectors."""
 
+from rackemu.codes.copies import CopiesDecoder
 from rackemu.codes.decoder import Cost, Decoder, Recipe, mixing_cost
 from rackemu.plan.collector import Collector, Observer, Site, Undo
 from rackemu.plan.gather import Gather
@@ -10,6 +11,7 @@ from rackemu.timeline import Phase, Status
 
 __all__ = [
     "Collector",
+    "CopiesDecoder",
     "Cost",
     "Decoder",
     "Gather",

@@ -52,8 +52,8 @@ class Site(Protocol):
     def inputs(self, index: int) -> list[int]:
         """The blocks that a task reads."""
 
-    def start(self, index: int, worker: int) -> None:
-        """Orders another attempt at a task. The worker fetches the inputs that it lacks."""
+    def start(self, index: int, worker: int) -> bool:
+        """Orders another attempt at a task, unless its result is in or this worker is at it already."""
 
     def stop(self, index: int, worker: int) -> None:
         """Calls off one attempt."""

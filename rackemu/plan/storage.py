@@ -66,9 +66,10 @@ class Storage:
 
     @cached_property
     def _turns(self) -> Ints:
-        """By block: how many earlier ones have the same first reader."""
+        """By block: how many earlier ones that need replicas have the same first reader."""
         first, hosts = self._readers
-        read = np.flatnonzero(np.diff(first))
+        readers = np.diff(first)
+        read = np.flatnonzero(self._is_uncoded & (readers > 0) & (readers < self._plan.job.replicas))
         order = read[np.argsort(hosts[first[read]], kind="stable")]
         owners, turns = hosts[first[order]], np.zeros(len(self.preloaded), np.int64)
         turns[order] = np.arange(len(order)) - np.searchsorted(owners, owners)

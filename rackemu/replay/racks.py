@@ -24,7 +24,7 @@ class Racks(NamedTuple):
 def racks_for(selection: Selection, hosts: pl.DataFrame, in_rounds: bool) -> Racks:
     slots = task_slots(selection, hosts, in_rounds)
     workers = sum(slots)
-    how = _what_a_worker_is(len(hosts), workers, overlap_known=in_rounds or selection.trace.has("start_s"))
+    how = _what_a_worker_is(len(hosts), slots, overlap_known=in_rounds or selection.trace.has("start_s"))
     if workers == 1:
         return Racks(_FOR_A_LONE_SLOT, 1, f"{how} That leaves nothing to compare, so there are 2 racks of 4.")
     if "rack" in hosts.columns and hosts["rack"].n_unique() > 1:
@@ -44,10 +44,13 @@ def racks_for(selection: Selection, hosts: pl.DataFrame, in_rounds: bool) -> Rac
     return Racks(sizes, workers, how)
 
 
-def _what_a_worker_is(hosts: int, workers: int, overlap_known: bool) -> str:
+def _what_a_worker_is(hosts: int, slots_by_host: list[int], overlap_known: bool) -> str:
+    workers = sum(slots_by_host)
+    slots_each = slots_by_host[0] if hosts > 1 and len(set(slots_by_host)) == 1 else None
     if overlap_known and hosts:
-        had = f"{counted(hosts, 'host')} had {workers:,}"
-        return f"A worker is a task slot: {had}, going by the most tasks that each ran at once."
+        slots = f"{counted(slots_each, 'task slot')} each" if slots_each else counted(workers, "task slot")
+        had = f"{counted(hosts, 'host')} with {slots}"
+        return f"A worker is a task slot. Going by the most tasks that ran at once, the trace has {had}."
     if overlap_known:
         return f"A worker is a task slot: no hosts are named, but {counted(workers, 'task')} ran at once."
     if hosts:

@@ -150,7 +150,7 @@ def _assumptions(
             f" in this trace time follows input size (correlation {correlation:.2f}). Try --normalize."
         )
     else:
-        yield "Slowness is the machine's, not data skew: the same task on another worker gets a fresh draw."
+        yield "Slowness is the machine's, not data skew: the same task on another worker runs at its pace."
     if not {"job.a", "job.kind", "job.preloaded"} & set(given):
         yield (
             "The job is A x with coded A stored ahead. It moves little data, as the recorded times already"

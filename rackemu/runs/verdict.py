@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from rackemu.arrays import Ints
+from rackemu.names import counted
 from rackemu.runs import statistics
 from rackemu.runs.result import SchemeResult
 from rackemu.units import show_time
 
 _SLIVER = 0.2
-_TOO_CLOSE, _TIED = "These trials cannot tell it from", "no other scheme is faster"
+_TOO_CLOSE, _TIED = "is within the noise of", "no other scheme is faster"
 
 
 def verdict(schemes: Sequence[SchemeResult], batches: Callable[[int, int], Ints]) -> str:
@@ -32,7 +33,7 @@ def verdict(schemes: Sequence[SchemeResult], batches: Callable[[int, int], Ints]
         return is_tied or (schemes[index].completed == best.completed and bool(interval and interval[0] <= 1))
 
     close = [schemes[index].name for index in order[1:] if is_close(index)]
-    doubt = f" {_TOO_CLOSE} {_listed(close)}." if close else ""
+    doubt = f" The gap to {_listed(close)} {_TOO_CLOSE} {counted(best.trials, 'trial')}." if close else ""
     rival = schemes[0] if order[0] else schemes[order[1]]
     if rival.completed < best.completed or rival.total_s.mean is None:
         done = f"{rival.completed} of {rival.trials} trials"

@@ -61,7 +61,8 @@ def _rounds(
     how = f"Each trial replays one {selection.trace.group_noun}, with {noun} i as worker i"
     if by_slot:
         how = f"Each trial replays one {selection.trace.group_noun}, with a worker for each task of each host"
-        how += f"; these {sum(slots):,} are repeated in turn to fill {workers:,}" * (sum(slots) < workers)
+        if sum(slots) < workers:
+            how += f"; these {sum(slots):,} are repeated in turn to fill {workers:,}"
     elif workers < count:
         how += f"; only the first {workers:,} of {count:,} {noun}s are used"
     elif workers > count:

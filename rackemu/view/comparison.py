@@ -9,7 +9,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 
 from rackemu.names import counted
-from rackemu.runs.result import Result, SchemeResult
+from rackemu.runs.result import BusiestLink, Result, SchemeResult
 from rackemu.scenario.paths import without_folders
 from rackemu.timeline import PHASES
 from rackemu.units import show_bytes, show_time
@@ -47,11 +47,12 @@ def table(sheet: Sheet, bold: str | None = None) -> Table:
 def sheets(schemes: Sequence[SchemeResult]) -> list[Sheet]:
     times = Sheet("Total time", ["mean", "95% ±", "p50", "p99", "speed-up (95%)"], [])
     phases = Sheet("Critical path", [*PHASES, "error"], [])
-    costs = Sheet("Cost", ["workers", "N/K", "cross-rack", "wasted", "busiest link"], [])
+    costs = Sheet("Cost", ["workers", "work", "storage", "cross-rack", "wasted", "busiest link"], [])
     some_failed = any(scheme.completed < scheme.trials for scheme in schemes)
-    times.header.extend(["done"] * some_failed)
+    if some_failed:
+        times.header.append("done")
     for scheme in schemes:
-        total, link = scheme.total_s, scheme.busiest_link
+        total = scheme.total_s
         times.rows.append(
             [
                 scheme.name,
@@ -59,19 +60,21 @@ def sheets(schemes: Sequence[SchemeResult]) -> list[Sheet]:
                 _time(total.ci95[1] - total.mean if total.ci95 and total.mean is not None else None),
                 *(_time(value, "never") for value in (total.p50, total.p99)),
                 "1" if scheme is schemes[0] and scheme.completed else _speedup(scheme),
-                *[f"{scheme.completed}/{scheme.trials}"] * some_failed,
             ]
         )
+        if some_failed:
+            times.rows[-1].append(f"{scheme.completed}/{scheme.trials}")
         error = "-" if scheme.max_error is None else f"{scheme.max_error:.0e}" if scheme.max_error else "0"
         phases.rows.append([scheme.name, *map(_time, scheme.phases_s.values()), error])
         costs.rows.append(
             [
                 scheme.name,
                 f"{scheme.workers:,}",
-                f"{scheme.redundancy:.2f}",
+                f"{scheme.redundancy:.2f}x",
+                "-" if scheme.storage is None else f"{scheme.storage:.2f}x",
                 show_bytes(scheme.cross_rack_bytes),
                 f"{scheme.wasted_work:.0%}",
-                f"{link.name} {link.use:.0%}".replace(" 0%", " <1%") if link else "-",
+                _link(scheme.busiest_link),
             ]
         )
     return [times, phases, costs]
@@ -85,16 +88,23 @@ def setting(result: Result) -> list[str]:
     else:
         count = cluster.get("racks") or len(cluster["workers"])
         racks = f"{counted(count, 'rack')} of {_values(cluster['workers'])} workers"
+    if _shares_hosts(cluster):
+        racks += f", {_values(cluster['workers_per_host'])} to a host"
     links = (("nic", "NIC"), ("uplink", "uplink"), ("pod_uplink", "pod uplink"), ("master_nic", "master"))
     keys = [f"{label} {_values(cluster[key])}" for key, label in links if key in cluster]
-    keys += [f"latency {cluster['latency']}"] * (cluster["latency"] != "0 s")
+    if cluster["latency"] != "0 s":
+        keys.append(f"latency {cluster['latency']}")
     multicast = cluster["multicast"] if isinstance(cluster["multicast"], str) else "gamma table"
     operands = ", ".join(f"{key} = {job[key]}" for key in "ab" if key in job)
-    stored = {"a": ", A preloaded", "all": ", all preloaded"}.get(job["preloaded"], "")
+    details = {"a": ", A preloaded", "all": ", all preloaded"}.get(job["preloaded"], "")
+    if job.get("replicas", 1) > 1:
+        details += f" on {job['replicas']} hosts"
+    if job.get("task_overhead", "0 s") != "0 s":
+        details += f", task overhead {job['task_overhead']}"
     trials = result.schemes[0].trials
     return [
         f"{racks}: {', '.join(keys)}, speed {_values(cluster['speed'])}, {multicast} multicast",
-        f"{'A^T B' if job['kind'] == 'matmul' else 'A x'} with {operands}{stored}: "
+        f"{'A^T B' if job['kind'] == 'matmul' else 'A x'} with {operands}{details}: "
         f"{show_time(result.one_node_s)} on one node; "
         f"arithmetic {job['arithmetic']}, {counted(trials, 'trial')}",
     ]
@@ -107,14 +117,24 @@ def remarks(result: Result) -> Iterator[str]:
         for note in [*_failures(scheme), *scheme.notes]:
             names_by_note.setdefault(note, []).append(scheme.name)
     yield from (f"{', '.join(names)}: {note}." for note, names in names_by_note.items())
+    yield from _multicast_costs(result)
+
+
+def _multicast_costs(result: Result) -> Iterator[str]:
+    """Of each scheme's main chunks."""
+    receivers = "hosts" if _shares_hosts(result.scenario["cluster"]) else "workers"
     names_by_cost: dict[str, list[str]] = {}
     for scheme in result.schemes:
         for chunk in scheme.multicast[:1]:
             if chunk.gamma:
-                names_by_cost.setdefault(f"γ({chunk.receivers}) = {chunk.gamma:.3g}", []).append(scheme.name)
-    if names_by_cost:
-        costs = "; ".join(f"{cost} for {', '.join(names)}" for cost, names in names_by_cost.items())
-        yield f"Measured multicast cost of the main chunks: {costs}."
+                cost = f"{chunk.receivers:,} {receivers} takes {chunk.gamma:.3g} times as long as to one"
+                names_by_cost.setdefault(cost, []).append(scheme.name)
+    for cost, names in names_by_cost.items():
+        yield f"{', '.join(names)}: sending a chunk to {cost} (γ)."
+
+
+def _shares_hosts(cluster: dict[str, Any]) -> bool:
+    return bool(cluster.get("workers_per_host", 1) != 1)
 
 
 def _failures(scheme: SchemeResult) -> Iterator[str]:
@@ -132,6 +152,11 @@ def _values(value: Any) -> str:
 
 def _time(seconds: float | None, missing: str = "-") -> str:
     return missing if seconds is None else show_time(seconds) if seconds else "0"
+
+
+def _link(link: BusiestLink | None) -> str:
+    """Short, so that the table fits 80 columns."""
+    return f"{link.name.replace(' NIC ', ' ')} {link.use:.0%}".replace(" 0%", " <1%") if link else "-"
 
 
 def _speedup(scheme: SchemeResult) -> str:

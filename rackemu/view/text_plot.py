@@ -52,7 +52,7 @@ def text_plot(ticks: Sequence[str], series: Mapping[str, Sequence[float | None]]
         body = (cells.get((row, column), " ") for column in range(span))
         lines.append(Text.assemble((f"{label:>{_MARGIN}} | ", "dim"), *body))
         lines[-1].rstrip()
-    legend.append("log scale" * is_log, "dim").rstrip()
+    legend.append("log scale" if is_log else "", "dim").rstrip()
     return [*lines, _tick_line(ticks, columns), legend]
 
 

@@ -85,8 +85,9 @@ def _assumptions(predictions: Sequence[Prediction]) -> Iterator[RenderableType]:
 
 
 def _shifted(time_s: Shifted) -> str:
-    parts = [show_time(time_s.least)] * (time_s.least > 0)
-    parts += [f"Exp(mean {show_time(1 / time_s.rate)})"] * (time_s.mean > time_s.least)
+    parts = [show_time(time_s.least)] if time_s.least > 0 else []
+    if time_s.mean > time_s.least:
+        parts.append(f"Exp(mean {show_time(1 / time_s.rate)})")
     return " + ".join(parts) or "no time"
 
 

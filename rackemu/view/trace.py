@@ -99,7 +99,7 @@ def _groups(summary: Mapping[str, Any], width: int) -> RenderableType:
             show_time(row["median_s"]),
             *ratios,
         ]
-        table.add_row(*map(plain, cells + [row["title"] or ""] * titled))
+        table.add_row(*map(plain, [*cells, row["title"] or ""] if titled else cells))
     more = summary["groups"] - len(rows)
     table.caption = f"{f'and {more:,} more; ' if more else ''}choose with --group"
     return table

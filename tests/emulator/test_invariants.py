@@ -7,10 +7,11 @@ from collections import Counter
 import numpy as np
 import pytest
 from builders import experiment
+from emulator.policies import Pieces, Restless
 
 from rackemu.timeline import Phase, Status
 
-SEEDS = range(int(os.environ.get("RACKEMU_SEEDS", "150")))
+SEEDS = range(int(os.environ.get("RACKEMU_SEEDS", "300")))
 
 
 def random_scheme(pick, sizes):
@@ -32,23 +33,47 @@ def random_scheme(pick, sizes):
             },
             product,
             product | {"decode": "workers", "encode": pick.choice(["master", "workers"])},
+            Pieces(pieces=pick.randint(1, 4)),
+            *[Restless(pieces=pick.randint(1, 4))] * 2,
         ]
     )
 
 
-def random_fault(pick, sizes):
+def random_fault(pick, sizes, host_sizes):
     rack = pick.randrange(len(sizes))
     fault = {"kind": pick.choice(["crash", "crash", "pause", "slow", "cut"]), "rack": rack}
-    fault |= pick.choice([{}, {"submaster": True}, *[{"worker": pick.randrange(sizes[rack])}] * 2])
+    host, worker = pick.randrange(sizes[rack] // host_sizes[rack]), pick.randrange(sizes[rack])
+    some = {"worker": "each", "probability": 0.5}
+    fault |= pick.choice([{}, {"submaster": True}, {"host": host}, {"worker": worker}, some])
     fault["at"] = f"{pick.choice([0, pick.random(), 5 * pick.random()])} s"
-    if fault["kind"] != "crash":
+    if pick.random() < 0.3:
+        fault["at"] = {"dist": "exponential", "mean": "1 s"}
+    if fault["kind"] != "crash" or pick.random() < 0.5:
         fault["duration"] = f"{2 * pick.random()} s"
     return fault | ({"slowdown": 7} if fault["kind"] == "slow" else {})
+
+
+def random_stragglers(pick):
+    def lifetime(*pers):
+        per = pick.choice(pers)
+        return {"per": per} | (
+            {"lasts": pick.choice(["70 ms", "1 s"])} if per != "task" and pick.random() < 0.4 else {}
+        )
+
+    workers = ("worker", "host", "rack", "task")
+    return {
+        "slowdown": {"dist": "pareto", "shape": 1.5} | lifetime(*workers),
+        "delay": {"dist": "share", "p": 0.3, "value": "1 s"} | lifetime(*workers),
+        "uplink_delay": {"dist": "exponential", "mean": pick.choice(["0 s", "0.1 s"])}
+        | lifetime("rack", "result"),
+        "uplink_slowdown": pick.choice([1, {"dist": "pareto", "shape": 2} | lifetime("rack")]),
+    }
 
 
 def random_experiment(seed):
     pick = random.Random(seed)
     sizes = [pick.randint(1, 7) for _ in range(pick.randint(1, 5))]
+    host_sizes = [pick.choice([n for n in (1, 1, 2, 3, size) if size % n == 0]) for size in sizes]
     depth, rows = pick.randint(1, 12), pick.randint(1, 40)
     job = pick.choice(
         [{"kind": "matvec", "a": [rows, depth]}, {"a": [depth, rows], "b": [depth, pick.randint(1, 30)]}]
@@ -56,19 +81,19 @@ def random_experiment(seed):
     settings = {
         "seed": seed,
         "job__preloaded": pick.choice(["none", "none", "a", "all"]),
+        "job__task_overhead": pick.choice(["0 s", "20 ms"]),
+        "cluster__workers_per_host": host_sizes,
         "cluster__nic": [f"{pick.choice([1, 3, 10])} kB/s" for _ in sizes],
         "cluster__uplink": [pick.choice(["1 kB/s", "7 kB/s", "unlimited"]) for _ in sizes],
         "cluster__latency": pick.choice(["0 s", "10 ms"]),
         "cluster__speed": [f"{pick.randint(1, 4)} kFLOP/s" for _ in sizes],
         "cluster__multicast": pick.choice(["unicast", "relay", "tree", "chain", "switch", "log"]),
         "cluster__send_window": pick.choice([None, None, 1, 3]),
-        "stragglers": {
-            "slowdown": {"dist": "pareto", "shape": 1.5},
-            "delay": {"dist": "share", "p": 0.3, "value": "1 s"},
-            "uplink_delay": {"dist": "exponential", "mean": pick.choice(["0 s", "0.1 s"])},
-        },
-        "fault": [random_fault(pick, sizes) for _ in range(pick.choice([0, 1, 1, 2, 4]))],
+        "stragglers": random_stragglers(pick),
+        "fault": [random_fault(pick, sizes, host_sizes) for _ in range(pick.choice([0, 1, 1, 2, 4]))],
     }
+    if settings["job__preloaded"] != "none":
+        settings["job__replicas"] = pick.randint(1, min(3, len(sizes)))
     if pick.random() < 0.3:
         settings |= {"cluster__racks_per_pod": 2, "cluster__pod_uplink": "2 kB/s"}
     return experiment(random_scheme(pick, sizes), racks=len(sizes), workers=sizes, job=job, **settings)
@@ -86,6 +111,9 @@ def test_invariants(seed):
     if outcome.total_s is None:
         assert any(fault.kind == "crash" for fault in scenario.fault), outcome.failure
         assert "lacks" in outcome.failure
+        if scenario.scheme[0].kind == "restless":  # it goes on for as long as any worker does
+            dead = timeline.outages["node"][np.isinf(timeline.outages["end_s"])]
+            assert set(range(cluster.workers)) <= set(dead.tolist())
     else:
         a, b = (run.programs[0].arithmetic.value(block, {}) for block in (0, 1))
         assert np.linalg.norm(trial.answer - a @ b.T) <= 1e-9 * np.linalg.norm(a @ b.T)
@@ -100,14 +128,29 @@ def test_invariants(seed):
     for node in np.unique(operations["node"]):  # one operation at a time
         own = operations[operations["node"] == node]
         assert (own["start_s"][1:] >= own["end_s"][:-1]).all()
-    for node, died_s, _ in timeline.outages[np.isinf(timeline.outages["end_s"])]:  # the dead do nothing
-        assert (spans["end_s"][(spans["node"] == node) | (spans["peer"] == node)] <= died_s).all()
+    down = [*timeline.outages[np.isinf(timeline.outages["end_s"])].tolist(), *timeline.restarts.tolist()]
+    for node, died_s, back_s in down:  # the dead do nothing
+        own = operations[operations["node"] == node]
+        if len(cluster.host_nodes(cluster.host_of[node])) == 1:
+            own = spans[(spans["node"] == node) | (spans["peer"] == node)]
+        assert ((own["end_s"] <= died_s) | (own["start_s"] >= back_s * (1 - 1e-12))).all()
+    tasks = operations[operations["phase"] == Phase.COMPUTE]
+    done = tasks[tasks["status"] == Status.DONE]  # no straggler here is faster than a healthy worker
+    assert (done["end_s"] - done["start_s"] >= done["nominal_s"] * (1 - 1e-9)).all()
 
-    delivered = transfers[transfers["status"] == Status.DONE]
+    delivered, host_of = transfers[transfers["status"] == Status.DONE], cluster.host_of
+    assert (host_of[transfers["node"]] != host_of[transfers["peer"]]).all()
     if scenario.job.preloaded == "none":  # no task precedes its inputs, and no result its task
-        for task in operations[operations["phase"] == Phase.COMPUTE]:
-            inputs = delivered[(delivered["peer"] == task["node"]) & (delivered["phase"] == Phase.DISTRIBUTE)]
-            assert (inputs["end_s"] <= task["start_s"]).sum() >= 2
+        inputs = delivered[delivered["phase"] == Phase.DISTRIBUTE]
+        for task in tasks:
+            arrived_s = inputs["end_s"][host_of[inputs["peer"]] == host_of[task["node"]]]
+            is_alone = len(cluster.host_nodes(host_of[task["node"]])) == 1
+            lost_s = [
+                died_s
+                for node, died_s, _ in down
+                if is_alone and node == task["node"] and died_s < task["start_s"]
+            ]
+            assert ((max(lost_s, default=0) <= arrived_s) & (arrived_s <= task["start_s"])).sum() >= 2
     for result in transfers[(transfers["phase"] == Phase.COLLECT) & (transfers["node"] < cluster.workers)]:
         done = operations[(operations["node"] == result["node"]) & (operations["status"] == Status.DONE)]
         assert done["end_s"].min() <= result["start_s"]
@@ -118,7 +161,9 @@ def test_invariants(seed):
             if cluster.rack_of[span["node"]] != cluster.rack_of[span["peer"]]:
                 crossing[span["status"] == Status.DONE] += span["size_bytes"]
         assert crossing[True] * (1 - 1e-9) <= outcome.cross_rack_bytes <= crossing.total() * (1 + 1e-9)
-        nics = cluster.capacities[[2 * delivered["node"], 2 * delivered["peer"]]].min(axis=0)
+        nics = cluster.capacities[[2 * host_of[delivered["node"]], 2 * host_of[delivered["peer"]]]].min(
+            axis=0
+        )
         assert (
             delivered["end_s"] - delivered["start_s"] >= delivered["size_bytes"] / nics * (1 - 1e-9)
         ).all()

@@ -20,11 +20,11 @@ UNCODED, MDS = {"kind": "uncoded"}, {"kind": "mds", "k": 1}
         ([UNCODED, MDS], [[0, 4]] * 2, "mds is fastest, at 0 s: ahead of uncoded."),
         ([UNCODED, MDS], [[1002, 1003]] * 2, "1.001x as fast as uncoded."),
         ([UNCODED, MDS], [[2, 2]] * 2, "uncoded takes 2 s, and no other scheme is faster."),
-        ([UNCODED, MDS], [[1, 1], [1, 1], [1, 9]], "These trials cannot tell it from uncoded."),
+        ([UNCODED, MDS], [[1, 1], [1, 1], [1, 9]], "The gap to uncoded is within the noise of 3 trials."),
         (
             [UNCODED, MDS, {"kind": "replication"}],
             [[1, 4]] * 2,
-            "These trials cannot tell it from replication.",
+            "The gap to replication is within the noise of 2 trials.",
         ),
     ],
 )

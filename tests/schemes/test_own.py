@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from builders import MATMUL, MATVEC, outcome, tables
+from builders import JITTER, MATMUL, MATVEC, outcome, tables
 
 import rackemu
 from rackemu.schemes.registry import built_in
@@ -20,7 +20,7 @@ def test_the_example_survives_one_loss_in_each_group(job):
 
 def test_the_docs_show_the_example_in_under_60_lines():
     code = Path(OWN["file"]).read_text()
-    assert len(code.splitlines()) < 60 and code in Path("docs/schemes.md").read_text(encoding="utf-8")
+    assert len(code.splitlines()) < 60 and code in Path("docs/own-scheme.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -45,6 +45,37 @@ def test_a_wrong_decoder_never_gives_a_wrong_answer(tmp_path):
     assert "failed the result check" in got.failure
 
 
-def test_the_emulator_names_no_scheme():
-    source = " ".join(path.read_text() for path in Path(rackemu.__file__).parent.glob("emulator/*.py"))
-    assert not re.findall("|".join(f'"{kind}"|schemes' for kind in built_in()), source)
+@pytest.mark.parametrize("arithmetic", ["full", "none"])
+def test_a_decoder_cannot_read_results_that_have_not_arrived(tmp_path, arithmetic):
+    code = Path(OWN["file"]).read_text().replace("return not self.lacks()", "return self.lacks() <= 2")
+    (tmp_path / "mine.py").write_text(code.replace("np.array(arrived)", "np.arange(self.k)"))
+    scenario = tables(
+        OWN | {"file": str(tmp_path / "mine.py")}, stragglers=JITTER, job__arithmetic=arithmetic
+    )
+    with pytest.raises(rackemu.InputError, match=r'scheme "groups": master reads .* which it does not hold'):
+        rackemu.run(scenario)
+
+
+def test_timing_alone_does_not_let_too_few_results_pass(tmp_path):
+    code = Path(OWN["file"]).read_text().replace("return not self.lacks()", "return True")
+    (tmp_path / "mine.py").write_text(code)
+    got = outcome(
+        OWN | {"file": str(tmp_path / "mine.py")},
+        job=MATVEC,
+        job__arithmetic="none",
+        fault=[{"kind": "crash", "rack": [0, 1]}],
+    )
+    assert "failed the result check" in got.failure
+
+
+def test_the_tuner_searches_the_choices_of_an_own_scheme():
+    job = MATVEC | {"work": "1 s", "arithmetic": "none"}
+    scenario = tables(OWN, job=job, stragglers={"slowdown": {"dist": "share", "p": 0.02, "value": 50}})
+    candidates = rackemu.tune(scenario, effort=0.05, jobs=1).candidates
+    assert len({one.keys["size"] for one in candidates if one.keys["kind"] == "groups"}) >= 8
+
+
+@pytest.mark.parametrize("part", ["emulator", "plan", "tuning"])
+def test_no_scheme_is_named_in(part):
+    source = " ".join(path.read_text() for path in Path(rackemu.__file__).parent.glob(f"{part}/*.py"))
+    assert source and not re.findall("|".join(f'"{kind}"|schemes.{kind}' for kind in built_in()), source)

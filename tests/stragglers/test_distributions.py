@@ -71,6 +71,16 @@ def test_a_fault_falls_with_its_probability():
     assert first != second and stats.binomtest(len(first), 4000, 0.05).pvalue > 0.001
 
 
+def test_each_victim_draws_its_own_time():
+    at = {"dist": "exponential", "mean": "5 min"}
+    crash = {"kind": "crash", "worker": "each", "probability": 0.5, "at": at, "duration": "2 min"}
+    run = experiment(UNCODED, racks=40, workers=100, fault=[crash])
+    strikes = run.samplers[0].conditions(0).strikes
+    assert stats.kstest([strike.start_s for strike in strikes], stats.expon(0, 300).cdf).pvalue > 0.001
+    assert all(strike.end_s == strike.start_s + 120 and len(strike.nodes) == 1 for strike in strikes)
+    assert rackemu.scenario.parse_scenario(run.scenario.tables()).fault == run.scenario.fault
+
+
 def test_adding_a_scheme_changes_no_others_numbers_and_the_seed_does():
     mds = {"kind": "mds", "k": 9}
     settings = {"stragglers": JITTER, "trials": 5, "cluster__nic": "1 kB/s"}

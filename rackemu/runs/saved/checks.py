@@ -17,6 +17,7 @@ class _Cluster(TypedDict):
     topology: NotRequired[str]
     racks: NotRequired[int]
     workers: NotRequired[int | list[int]]
+    workers_per_host: NotRequired[int | list[int]]
     speed: _Values
     latency: str
     multicast: Any
@@ -26,6 +27,7 @@ class _Job(TypedDict):
     kind: str
     preloaded: str
     arithmetic: str
+    replicas: NotRequired[int]
 
 
 class _Scenario(TypedDict):

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from itertools import count
+from itertools import chain, count
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -36,7 +36,7 @@ def answer_files(schemes: Iterable[str]) -> dict[str, str]:
     files: dict[str, str] = {}
     taken: set[str] = set()
     for name in sorted(stems, key=lambda name: stems[name] != name):
-        choices = (f"{stems[name]}{f'-{number}' * (number > 1)}.npy" for number in count(1))
+        choices = chain([f"{stems[name]}.npy"], (f"{stems[name]}-{number}.npy" for number in count(2)))
         files[name] = next(file for file in choices if _folded(file) not in taken)
         taken.add(_folded(files[name]))
     return files

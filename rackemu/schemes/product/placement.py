@@ -32,7 +32,8 @@ def place_grid(
     def survives(order: Ints) -> bool:
         return each_group_peels(code.n, code.parities, rack_of_cell(order))
 
-    # Thin bands peel, and square ones need few chunks. Diagonals put the fewest cells of a line in one rack.
+    # Narrow bands survive a lost rack; square ones send fewer chunks across uplinks.
+    # Diagonals put the fewest cells of a line in one rack.
     columns = b_chunks if b_chunks > 1 else code.n[-1]
     orders = [*bands((code.cells // columns, columns), racks, chunk_bytes, also=(*code.parities, *code.n))]
     diagonal = np.sum(np.unravel_index(cells, code.n), axis=0)

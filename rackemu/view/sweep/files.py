@@ -27,7 +27,7 @@ _COLUMNS = (
     *("scheme", "mean_s", "ci95_low_s", "ci95_high_s", "p50_s", "p99_s", "max_s", "speedup"),
     *(f"{phase}_s" for phase in PHASES),
     *_SCHEME_FIELDS,
-    *("busiest_link", "busiest_link_use", "invalid"),
+    *("busiest_link", "busiest_link_use", "storage", "invalid"),
 )
 
 
@@ -65,6 +65,7 @@ def _cells(scheme: SchemeResult) -> list[Any]:
         *scheme.phases_s.values(),
         *(getattr(scheme, field) for field in _SCHEME_FIELDS),
         *((link.name, link.use) if link else (None, None)),
+        scheme.storage,
     ]
 
 

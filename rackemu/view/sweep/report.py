@@ -41,7 +41,7 @@ def sweep_report(sweep: Sweep, width: int) -> RenderableType:
             name: [s.total_s.mean if s else None for s in schemes] for name, schemes in panel.schemes.items()
         }
         if lines := text_plot(panel.ticks, means, width):
-            title = f"Mean against {panel.key}" + f", with {panel.held}" * bool(panel.held)
+            title = f"Mean against {panel.key}" + (f", with {panel.held}" if panel.held else "")
             parts += ["", plain(title, "dim"), *lines]
     if notes := list(_remarks(sweep)):
         parts += ["", bullets(notes)]
@@ -58,7 +58,7 @@ def _fastest(point: Point) -> str:
     if not point.result:
         return "invalid"
     best = point.result.best
-    return best.name + "?" * is_in_doubt(point.result.verdict) if best.completed else "-"
+    return "-" if not best.completed else f"{best.name}?" if is_in_doubt(point.result.verdict) else best.name
 
 
 def _bottlenecks(points: Sequence[Point]) -> list[Column]:
@@ -109,7 +109,7 @@ def _varied(sweep: Sweep) -> list[str]:
 def _mean(scheme: SchemeResult) -> str:
     if scheme.total_s.mean is None:
         return "never"
-    partly = f" ({scheme.completed}/{scheme.trials})" * (scheme.completed < scheme.trials)
+    partly = f" ({scheme.completed}/{scheme.trials})" if scheme.completed < scheme.trials else ""
     return show_time(scheme.total_s.mean) + partly
 
 
@@ -148,8 +148,9 @@ def _invalid(sweep: Sweep) -> Iterator[str]:
             for key in _varied(sweep)
             if all(point.settings[key] == first.settings[key] for point in rest)
         }
-        count = f" at {len(rest) + 1:,} points" * bool(rest)
-        yield f"Invalid{count}{f' with {in_words(common)}' * bool(common)}: {reason}"
+        count = f" at {len(rest) + 1:,} points" if rest else ""
+        where = f" with {in_words(common)}" if common else ""
+        yield f"Invalid{count}{where}: {reason}"
     if unlisted := sum(map(len, list(by_reason.values())[_MOST_ERRORS:])):
         yield f"{unlisted:,} more combinations are invalid."
 
@@ -174,6 +175,6 @@ def _verdict(sweep: Sweep) -> str:
     wins = Counter(s.name for s, p in winners if p.result and not is_in_doubt(p.result.verdict))
     tally = ", ".join(f"{name} at {counted(count, 'point')}" for name, count in wins.most_common())
     if close := len(winners) - wins.total():
-        tally += f"{', and ' * bool(wins)}too close to call at {counted(close, 'point')}"
-    rivalry = f" The fastest scheme is {tally}." * (len(scheme_names(sweep.points)) > 1)
+        tally += f"{', and ' if wins else ''}too close to call at {counted(close, 'point')}"
+    rivalry = f" The fastest scheme is {tally}." if len(scheme_names(sweep.points)) > 1 else ""
     return f"The lowest mean is {best.name}'s {_mean(best)}, with {in_words(point.settings)}.{rivalry}"

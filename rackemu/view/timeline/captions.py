@@ -43,8 +43,9 @@ def ending(timeline: Timeline) -> tuple[str, str]:
 def which_trials(timelines: Sequence[Timeline], pick: str = "") -> str:
     if len({timeline.trial for timeline in timelines}) > 1:
         return f"each scheme's {pick} trial"
-    same = ", the same for every scheme" * (len(timelines) > 1)
-    return f"trial {timelines[0].trial}{f' ({pick})' * bool(pick)}{same}"
+    same = ", the same for every scheme" if len(timelines) > 1 else ""
+    which = f" ({pick})" if pick else ""
+    return f"trial {timelines[0].trial}{which}{same}"
 
 
 def why(timeline: Timeline, first: Timeline, now_s: float, width: int) -> str:
@@ -133,7 +134,10 @@ def describe_span(timeline: Timeline, index: int) -> str:
     elif took_s > span.nominal_s * 1.05:
         times = _multiple(took_s / span.nominal_s, span.status != "done")
         facts.append(f"{times} its nominal {show_time(span.nominal_s)}")
-    facts += [span.status] * (span.status != "done") + ["on the critical path"] * span.critical
+    if span.status != "done":
+        facts.append(span.status)
+    if span.critical:
+        facts.append("on the critical path")
     return ", ".join(facts)
 
 

@@ -79,7 +79,7 @@ class Explorer:
             return "Nothing here at this time; n and p go to the next and the previous span."
         spans = timeline.spans[current]
         telling = current[np.lexsort((spans["end_s"], spans["peer"] < 0, spans["critical"]))[-1]]
-        others = f" (and {len(current) - 1:,} more)" * (len(current) > 1)
+        others = f" (and {len(current) - 1:,} more)" if len(current) > 1 else ""
         return captions.describe_span(timeline, int(telling)) + others
 
     def tick(self, wall_s: float) -> None:
@@ -169,9 +169,14 @@ class Explorer:
 
     def _scene(self) -> Scene:
         timelines = self.timelines
-        states = ["playing" if self.playing else "paused", captions.which_trials(timelines, self.pick)]
-        states[0] += f" at {self.speed:g}x" * (self.playing and self.speed != 1)
-        states[1:1] = [f"zoom {self.zoom:,}x"] * (self.zoom > 1) + ["critical path"] * self.critical
+        states = ["playing" if self.playing else "paused"]
+        if self.playing and self.speed != 1:
+            states[0] += f" at {self.speed:g}x"
+        if self.zoom > 1:
+            states.append(f"zoom {self.zoom:,}x")
+        if self.critical:
+            states.append("critical path")
+        states.append(captions.which_trials(timelines, self.pick))
         scene = Scene(timelines, " · ".join(states), self.now_s, self.start_s, self.start_s + self.window_s)
         return replace(scene, scope=self.focus.scope, critical=self.critical, cursor=self.focus.cursor)
 

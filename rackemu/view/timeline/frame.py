@@ -82,7 +82,10 @@ def draw(scene: Scene, width: int, height: int, ascii_only: bool = False, side: 
     lines = [_heading(scene, len(scene.timelines) - len(shown), width), _ruler(scene, axis, left)]
     places: dict[int, Place] = {}
     for position, timeline in enumerate(shown):
-        lines += [[]] * (spaced and position > 0) + [_title(scene, timeline, lanes_width)] * titled
+        if spaced and position > 0:
+            lines.append([])
+        if titled:
+            lines.append(_title(scene, timeline, lanes_width))
         notes = captions.margins(timeline, layout, scene.now_s)
         if not titled and captions.has_ended(timeline, scene.now_s):
             notes = [captions.Note(*captions.ending(timeline))]
@@ -101,7 +104,9 @@ def draw(scene: Scene, width: int, height: int, ascii_only: bool = False, side: 
     lines += [[]] * (len(side) + _ABOVE_LANES - len(lines))
     for number, line in enumerate(side, _ABOVE_LANES):
         lines[number] = [*fit(lines[number], lanes_width, pad=True), ink("   "), *line]
-    lines += [[]] * spaced * (len(lines) + len(key) < height) + key
+    if spaced and len(lines) + len(key) < height:
+        lines.append([])
+    lines += key
     return Frame([fit(line, width, ascii_only) for line in lines[:height]], places, axis, left)
 
 
@@ -161,7 +166,7 @@ def _paint(raster: Raster, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
 
 def _heading(scene: Scene, unseen: int, width: int) -> Line:
     clock = f"  {show_time(scene.now_s):>8}"
-    heading = f"{unseen} more do not fit · " * bool(unseen) + plain(scene.heading).plain
+    heading = (f"{unseen} more do not fit · " if unseen else "") + plain(scene.heading).plain
     return [*fit([ink(heading, MUTED)], width - len(clock), pad=True), ink(clock, "bold")]
 
 

@@ -23,7 +23,7 @@ class Lane(NamedTuple):
     def nodes(self, timeline: Timeline) -> list[int]:
         if self.kind == "nodes":
             return [*self.workers, *(timeline.workers + rack for rack in self.racks)]
-        return [timeline.master] * (self.kind == "master")
+        return [timeline.master] if self.kind == "master" else []
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ def lay_out(rack_sizes: tuple[int, ...], height: int, scope: range | None = None
     members = {
         rack: range(max(firsts[rack], scope.start), min(firsts[rack + 1], scope.stop)) for rack in racks
     }
-    master = [Lane("master", "master")] * (height >= 2)
-    uplinks = [Lane("uplinks" if len(racks) > 1 else "uplink", "uplink", racks=racks)] * (height >= 3)
+    master = [Lane("master", "master")] if height >= 2 else []
+    uplinks = [Lane("uplinks" if len(racks) > 1 else "uplink", "uplink", racks=racks)] if height >= 3 else []
     if 1 + len(scope) + 2 * len(racks) <= height:
         lanes = [*master, *_open_racks(members, 1, with_uplinks=True)]
     else:
@@ -62,7 +62,7 @@ def lay_out(rack_sizes: tuple[int, ...], height: int, scope: range | None = None
 
 
 def racks_label(racks: range) -> str:
-    return f"rack{'s' * (len(racks) > 1)} {_numbers(racks)}"
+    return f"{'racks' if len(racks) > 1 else 'rack'} {_numbers(racks)}"
 
 
 def _smallest_group(members: dict[int, range], room: int) -> int | None:
@@ -81,7 +81,9 @@ def _open_racks(members: dict[int, range], group: int, with_uplinks: bool = Fals
         for first in range(0, len(workers), group):
             part = workers[first : first + group]
             branch = "└" if part.stop == workers.stop and not with_uplinks else "├"
-            yield Lane(f"{'':{width}} {branch} {'worker ' * (group == 1)}{_numbers(part)}", "nodes", part)
+            yield Lane(
+                f"{'':{width}} {branch} {'worker ' if group == 1 else ''}{_numbers(part)}", "nodes", part
+            )
         if with_uplinks:
             yield Lane(f"{'':{width}} └ uplink", "uplink", racks=alone)
 

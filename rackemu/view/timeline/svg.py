@@ -85,7 +85,7 @@ def _ruler(axis: Axis, bottom: float) -> Iterator[str]:
 
 def _title(timeline: Timeline, timelines: Sequence[Timeline]) -> str:
     name, (ending, colour) = timeline.scheme[:40], captions.ending(timeline)
-    trial = f"trial {timeline.trial} · " * (len({other.trial for other in timelines}) > 1)
+    trial = f"trial {timeline.trial} · " if len({other.trial for other in timelines}) > 1 else ""
     why = captions.why(timeline, timelines[0], np.inf, _TITLE_CHARACTERS - len(name + trial))
     return (
         f'<text x="{_PAD}" y="-10" font-size="14" font-weight="600" fill="{_INK}">{markup(name)}'

@@ -91,6 +91,18 @@ def test_a_failed_trial_keeps_its_reason_and_has_no_answer(wired, tmp_path):
     assert name not in loaded.answers and "=1+1" in loaded.answers
 
 
+def test_a_node_that_came_back_is_kept_and_drawn_as_dead_meanwhile(cli, tmp_path):
+    crash = {"kind": "crash", "worker": 15, "at": "1 s", "duration": "2 s"}
+    path = scenario_file(tmp_path, "coded", stragglers={"delay": "5 s"}, fault=[crash])
+    cli("run", path, "--save", tmp_path)
+    timeline = rackemu.load(tmp_path).timeline("coded")
+    assert timeline.restarts.tolist() == [(15, 1, 3)] and not len(timeline.outages)
+    assert "paused" not in cli("view", tmp_path)[1]
+    cli("export", tmp_path, "--perfetto", tmp_path / "trace.json")
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert [event["dur"] for event in events if event["name"] == "crashed"] == [pytest.approx(2e6)]
+
+
 def test_a_result_crosses_processes_with_its_timelines(race):
     assert pickle.loads(pickle.dumps(race)).timeline("uncoded", 0).end_s == 9
 
