@@ -1,7 +1,7 @@
 """What every table of scenario keys is made of. A key is declared once, as a field of a `Keys` class."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_origin
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -41,9 +41,13 @@ class Keys(BaseModel):
                 raise InputError(f'unknown key "{written}"; {suggestion(key, fields)}')
             if key in folded:
                 raise InputError(f'the key "{key}" is given twice')
-            is_word = isinstance(value, str) and get_origin(fields[key].annotation) is Literal
+            is_word = isinstance(value, str) and _takes_words(fields[key].annotation)
             folded[key] = value.strip().lower() if is_word else value
         return folded
+
+
+def _takes_words(annotation: Any) -> bool:
+    return any(get_origin(kind) is Literal for kind in (annotation, *get_args(annotation)))
 
 
 def _beside_scenario(path: Path, info: ValidationInfo) -> Path:

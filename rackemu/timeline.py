@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rackemu.arrays import Floats
+from rackemu.arrays import Floats, Ints
 from rackemu.names import node_name
 
 
@@ -94,6 +94,8 @@ class Timeline:
     """Who lacks what, once the trial has ended without an answer."""
     restarts: NDArray[Any] = field(default_factory=lambda: np.zeros(0, OUTAGE))
     """Rows of `OUTAGE`: crashes that the node comes back from."""
+    moved: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    """Positions in `spans`: the tasks that a worker took over from another."""
 
     @cached_property
     def workers(self) -> int:

@@ -78,6 +78,7 @@ class Cluster:
         self.uplinks = [[self._link_from[tor, up] for up in self.switches[tor]] for tor in self._tors[:-1]]
         """The links that leave each rack."""
         self.rack_list: list[int] = self.rack_of.tolist()
+        self.host_racks: list[int] = self.rack_of[self._first_node[:-1]].tolist()
         self._paths: dict[tuple[int, int], list[Route]] = {}
         self._searches: dict[str, dict[str, list[str]]] = {}
 
@@ -128,7 +129,7 @@ class Cluster:
         """The whole cluster, hosts included. Edges have `rate` in bytes a second and `latency_s`."""
         graph = nx.Graph(self.switches)
         for host, latency_s in enumerate(self._nic_latency_s):
-            tor, rate = self._tors[self.rack_list[self._first_node[host]]], float(self.capacities[2 * host])
+            tor, rate = self._tors[self.host_racks[host]], float(self.capacities[2 * host])
             graph.add_edge(self._host_name(host), tor, rate=rate, latency_s=latency_s)
         return graph
 

@@ -26,12 +26,14 @@ class AnyK(ABC):
 
 class Counter:
     def __init__(self, code: AnyK) -> None:
-        self._lacks = code.k
-        self.recipe = code.recipe
+        self._code, self._lacks = code, code.k
 
     def add(self, index: int) -> bool:
         self._lacks -= 1
         return self._lacks <= 0
+
+    def recipe(self, arrived: Sequence[int], entries: int) -> Recipe:
+        return self._code.recipe(arrived, entries)
 
     def lacks(self) -> int:
         return max(self._lacks, 0)
@@ -109,3 +111,17 @@ def random_weights(parities: int, k: int, seed: int) -> Floats:
     if parities == 1 or k == 1:
         return np.ones((parities, k))
     return np.random.default_rng([seed, parities, k]).normal(0, k**-0.5, (parities, k))
+
+
+class SparingCounter(Counter):
+    """For a word that may have many more results than it needs, which would only make its solve longer."""
+
+    def __init__(self, code: MDS) -> None:
+        super().__init__(code)
+        self._spares = 0
+
+    def recipe(self, arrived: Sequence[int], entries: int) -> Recipe:
+        self._spares += 2  # two gain a digit or more, and each failed check brings two more
+        k = self._code.k
+        data, parities = [index for index in arrived if index < k], [index for index in arrived if index >= k]
+        return self._code.recipe(data + parities[: k - len(data) + self._spares], entries)

@@ -1,7 +1,7 @@
 """The attempts at one collector's tasks: the one that the Plan makes, and any that the collector starts."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 from rackemu.emulator.causes import Cause, until
@@ -31,7 +31,7 @@ class Attempts:
         self._on_worker: defaultdict[int, dict[Attempt, None]] = defaultdict(dict)
         self.is_open = True
 
-    def start(self, index: int, worker: int) -> bool:
+    def start(self, index: int, worker: int, sources: Mapping[int, int] | None = None) -> bool:
         wiring = self.emulation.wiring
         if wiring.phase[self.results[index]] != Phase.COMPUTE:
             raise InputError(f"it starts an attempt at result {index}, which no task makes")
@@ -45,7 +45,9 @@ class Attempts:
             or worker in self._started.get(index, ())
         ):
             return False
-        attempt = Attempt(self, index, worker)
+        if worker in self.emulation.dead:
+            return False
+        attempt = Attempt(self, index, worker, sources)
         self._started.setdefault(index, {})[worker] = attempt
         self._on_worker[worker][attempt] = None
         return True
@@ -131,6 +133,7 @@ class Attempt:
         "_block",
         "_lacking",
         "_operation",
+        "_sources",
         "_transfer",
         "index",
         "is_computed",
@@ -138,7 +141,10 @@ class Attempt:
         "worker",
     )
 
-    def __init__(self, attempts: Attempts, index: int, worker: int) -> None:
+    def __init__(
+        self, attempts: Attempts, index: int, worker: int, sources: Mapping[int, int] | None
+    ) -> None:
+        self._sources = sources or {}
         self._attempts, self._block, self.index, self.worker = (
             attempts,
             attempts.results[index],
@@ -152,8 +158,6 @@ class Attempt:
         emulation = attempts.emulation
         emulation.dataflow.workload.add(worker)
         inputs = list(dict.fromkeys(emulation.wiring.inputs(self._block)))
-        for block in inputs:
-            emulation.dataflow.keep(block)
         emulation.links.signal(attempts.node, worker, partial(self._on_order, inputs, emulation.cause))
 
     def stop(self) -> None:
@@ -171,18 +175,13 @@ class Attempt:
         emulation = self._attempts.emulation
         if not self.is_live:
             return
-        if self.worker in emulation.dead:
-            self._attempts.on_started_loss(self)
-            return
         cause = until(emulation.env.now, cause, Phase.DISTRIBUTE)
         self._lacking = [block for block in inputs if not emulation.holdings.holds(self.worker, block)]
         if not self._lacking:
             self._compute(cause)
         for block in self._lacking:
             if self.is_live:
-                emulation.fetches.fetch(
-                    block, emulation.wiring.size_bytes[block], self.worker, cause, self._on_input
-                )
+                emulation.fetches.fetch(block, self._sources.get(block), self.worker, cause, self._on_input)
 
     def _on_input(self, cause: Cause | None) -> None:
         if not self.is_live or self._operation:
@@ -196,6 +195,7 @@ class Attempt:
         emulation = self._attempts.emulation
         nominal_s = emulation.values.task_s(self._block, self.worker)
         self._operation = Operation(self.worker, self._block, _COMPUTE, nominal_s, cause, self._on_computed)
+        self._operation.is_moved = self.worker != emulation.wiring.node[self._block]
         emulation.nodes.submit(self._operation, (0, next(emulation.serials)))
 
     def _on_computed(self, operation: Operation, is_done: bool) -> None:

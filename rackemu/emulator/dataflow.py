@@ -12,7 +12,7 @@ from rackemu.emulator.wiring import Wiring
 from rackemu.emulator.workload import Workload
 from rackemu.timeline import Phase
 
-_OPEN, _MADE, _DROPPED = range(3)
+_OPEN, _MADE, _DROPPED, _LOST = range(4)
 _ENCODE, _DISTRIBUTE, _COMPUTE, _COLLECT = map(
     int, (Phase.ENCODE, Phase.DISTRIBUTE, Phase.COMPUTE, Phase.COLLECT)
 )
@@ -56,8 +56,9 @@ class Dataflow:
         self._delivery_watchers: defaultdict[int, list[Watcher]] = defaultdict(list)
 
     def start(self) -> None:
-        for operation in self._wiring.ready_at_start:
-            self._run(operation, START)
+        for block in self._wiring.ready_at_start:
+            if block not in self._operations:
+                self._run(block, START)
 
     def publish(self, block: int, cause: Cause) -> None:
         """The block is made: it goes to every host that still wants it."""
@@ -103,17 +104,19 @@ class Dataflow:
         """The block will never be made."""
         if self._state[block] == _OPEN:
             wiring = self._wiring
-            self._state[block] = _DROPPED
+            self._state[block] = _LOST
             self._operations.pop(block, None)
             for delivery in range(wiring.first_delivery[block], wiring.first_delivery[block + 1]):
                 self._strand(block, wiring.receiver[delivery])
             self._settled(block, None)
 
-    def keep(self, block: int) -> None:
-        """The block is made even if none of the Plan's readers is left to want it."""
-        self._open_deliveries[block] += 1
+    def abandon(self, block: int) -> None:
+        """Its node has crashed on a host that lives on, and which no longer needs to get the inputs."""
+        if self._state[block] == _OPEN:
+            self.lose(block)
+            self._release_inputs(block)
 
-    def watch(self, block: int, node: int, watcher: Watcher) -> bool:
+    def watch(self, block: int, node: int, cause: Cause, watcher: Watcher) -> bool:
         """Waits for the Plan to bring the block to the node's host, or else to make it, if it still will."""
         wiring = self._wiring
         delivery = wiring.delivery(block, node)
@@ -125,6 +128,10 @@ class Dataflow:
             self._delivery_watchers[delivery].append(watcher)
         elif self._state[block] == _OPEN and not wiring.is_preloaded[block]:
             self._block_watchers[block].append(watcher)
+        elif self._can_make_again(block):  # it was called off along with its planned readers
+            self._state[block], self._waiting[block] = _OPEN, 0
+            self._block_watchers[block].append(watcher)
+            self._run(block, cause)
         else:
             return False
         return True
@@ -172,11 +179,17 @@ class Dataflow:
         self._state[block] = _DROPPED
         if block in self._operations:
             self._nodes.call_off(self._operations.pop(block))
-        elif self._waiting[block]:
-            for source in self._wiring.inputs(block):
-                self.release(source, self._wiring.node[block])
-        if self.workload.listeners or self._block_watchers:
-            self._settled(block, None)
+        self._release_inputs(block)
+        self._settled(block, None)
+
+    def _release_inputs(self, block: int) -> None:
+        for source in self._wiring.inputs(block) if self._waiting[block] else ():
+            self.release(source, self._wiring.node[block])
+
+    def _can_make_again(self, block: int) -> bool:
+        wiring, node = self._wiring, self._wiring.node[block]
+        is_chunk = self._state[block] == _DROPPED and wiring.phase[block] == _ENCODE
+        return is_chunk and self._holdings.first_lacking(node, wiring.inputs(block)) is None
 
     def _strand(self, block: int, node: int) -> None:
         """The block will never reach the node's host."""

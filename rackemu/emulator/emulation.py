@@ -31,10 +31,19 @@ class Emulation:
         self.transport = Transport(self.links, cluster, program.multicast, self.recorder)
         self.holdings, self.values = Holdings(wiring), Values(program)
         self.dataflow = Dataflow(wiring, program.nominal_s, self.nodes, self.transport, self.holdings)
-        self.fetches = Fetches(env, cluster, self.dataflow, self.transport, self.holdings)
+        self.fetches = Fetches(env, wiring, self.dataflow, self.transport, self.holdings)
         self.dead: Counter[int] = Counter()
         """By node that is down: the crashes that it has yet to come back from."""
+        self.paused: Counter[int] = Counter()
         self.cause = START
         """What the collector that is now being told of something waited for."""
         self.serials = count(wiring.blocks)
         """They rank the operations that collectors ask for, behind the Plan's."""
+        self.timers = 1
+        """Those that collectors have set and that have yet to ring, and at first the start of the job."""
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether only faults are left to happen, and no collector could use a node that returns."""
+        is_busy = self.timers or self.links.signals or self.nodes.is_busy or self.transport.is_busy
+        return not is_busy and not self.dataflow.workload.listeners

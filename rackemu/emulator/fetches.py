@@ -5,11 +5,11 @@ from functools import partial
 
 from simpy import Environment
 
-from rackemu.cluster import Cluster
 from rackemu.emulator.causes import Cause, until
 from rackemu.emulator.dataflow import Dataflow, Watcher
 from rackemu.emulator.holdings import Holdings
 from rackemu.emulator.transport import Transfer, Transport
+from rackemu.emulator.wiring import Wiring
 from rackemu.timeline import Phase
 
 
@@ -17,31 +17,31 @@ from rackemu.timeline import Phase
 class _Fetch:
     block: int
     node: int
-    size_bytes: float
+    source: int | None
     waiting: list[Watcher] = field(default_factory=list)
     transfer: Transfer | None = None
 
 
 class Fetches:
     def __init__(
-        self, env: Environment, cluster: Cluster, dataflow: Dataflow, transport: Transport, holdings: Holdings
+        self, env: Environment, wiring: Wiring, dataflow: Dataflow, transport: Transport, holdings: Holdings
     ) -> None:
         self._cluster, self._dataflow, self._transport, self._holdings = (
-            cluster,
+            wiring.cluster,
             dataflow,
             transport,
             holdings,
         )
-        self._env = env
+        self._env, self._wiring = env, wiring
         self._under_way: dict[tuple[int, int], _Fetch] = {}
 
-    def fetch(self, block: int, size_bytes: float, node: int, cause: Cause, watcher: Watcher) -> None:
+    def fetch(self, block: int, source: int | None, node: int, cause: Cause, watcher: Watcher) -> None:
         """For a block that the node lacks. The watcher hears no cause if nobody is left who holds it."""
         key = block, self._cluster.host_list[node]
         if key in self._under_way:
             self._under_way[key].waiting.append(watcher)
         else:
-            fetch = self._under_way[key] = _Fetch(block, node, size_bytes, [watcher])
+            fetch = self._under_way[key] = _Fetch(block, node, source, [watcher])
             self._advance(fetch, cause)
 
     def abandon(self, block: int, node: int, watcher: Watcher) -> None:
@@ -60,14 +60,18 @@ class Fetches:
             return
         if self._holdings.holds(node, block):
             self._end(fetch, until(self._env.now, cause))
-        elif not self._dataflow.watch(block, node, partial(self._advance, fetch)):
-            source = self._holdings.source(block)
+        elif not self._dataflow.watch(
+            block, node, until(self._env.now, cause), partial(self._advance, fetch)
+        ):
+            source = self._holdings.source(block, fetch.source)
             if source is None:
                 self._end(fetch, None)
             else:
                 arrived, lost = partial(self._arrived, fetch), lambda *_: self._advance(fetch, None)
                 fetch.transfer = Transfer(block, Phase.DISTRIBUTE, source, arrived, lost)
-                self._transport.send(fetch.transfer, fetch.size_bytes, [node], until(self._env.now, cause))
+                self._transport.send(
+                    fetch.transfer, self._wiring.size_bytes[block], [node], until(self._env.now, cause)
+                )
 
     def _arrived(self, fetch: _Fetch, block: int, node: int, cause: Cause) -> None:
         self._holdings.add([block], node)

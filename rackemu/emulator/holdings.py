@@ -11,6 +11,7 @@ class Holdings:
         self._wiring, self._host_of = wiring, wiring.cluster.host_list
         self.made = bytearray(wiring.is_preloaded)
         """By the Plan's block: whether the node that the Plan names has made it."""
+        self.made[wiring.plan.a] = self.made[wiring.plan.b] = True
         self.delivered = bytearray(len(wiring.host))
         """By the Plan's delivery."""
         self.wiped: set[int] = set()
@@ -47,11 +48,11 @@ class Holdings:
         others = self._others.get(self._host_of[node], ())
         return next((block for block in blocks if block not in others and not self.holds(node, block)), None)
 
-    def source(self, block: int) -> int | None:
-        """A node to fetch one of the Plan's blocks from: the one that made it, if that still has it."""
-        home = self._wiring.node[block]
-        if self.holds(home, block):
-            return home
+    def source(self, block: int, preferred: int | None) -> int | None:
+        """A node to fetch one of the Plan's blocks from: the preferred one, its maker, or any that has it."""
+        for node in (preferred, self._wiring.node[block]):
+            if node is not None and self.holds(node, block):
+                return node
         return next((self._wiring.cluster.host_nodes(host)[0] for host in self.holders(block)), None)
 
     def holders(self, block: int) -> list[int]:

@@ -26,6 +26,8 @@ class Links:
         self._fault_factors: defaultdict[int, list[float]] = defaultdict(list)
         self._cut: dict[int, list[Callable[[], None]]] = {}
         """Links with no rate left, and the signals that wait for each."""
+        self.signals = 0
+        """Those on their way."""
 
         self._delay_s, self._changing_delays = (
             conditions.uplink_delay_s.data,
@@ -68,9 +70,14 @@ class Links:
             for link in route if self._cut else ():
                 if link in self._cut:
                     return self._cut[link].append(arrive)
+            self.signals -= 1
             return then()
 
+        self.signals += 1
         self._env.timeout(latency_s).callbacks.append(arrive)
+
+    def is_cut(self, route: Iterable[int]) -> bool:
+        return not self._cut.keys().isdisjoint(route)
 
     def reduce(self, links: Iterable[int], factor: float) -> None:
         for link in links:

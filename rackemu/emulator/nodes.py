@@ -27,6 +27,8 @@ class Operation:
     ended: Callable[["Operation", bool], None]
     """Told whether it is done or will never return. Nobody is told of a cancel or a crash."""
     is_wanted: bool = True
+    is_moved: bool = False
+    """A task on another worker than the Plan's."""
     start_s: float = 0.0
     taken_s: float = 0.0
     span: int = NO_SPAN
@@ -46,6 +48,10 @@ class Nodes:
         self._running: dict[int, Operation] = {}
         self.on_tasks_s = 0.0
         """The time that all attempts have taken of their workers, finished or not."""
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._queues)
 
     def submit(self, operation: Operation, rank: Rank) -> None:
         node = operation.node
@@ -99,6 +105,8 @@ class Nodes:
         if self._recorder:
             nominal_s = operation.nominal_s + (self._overhead_s if is_task else 0.0)
             operation.span = self._recorder.open(node, -1, operation.phase, nominal_s, 0.0)
+            if operation.is_moved:
+                self._recorder.moved.append(operation.span)
         return self._pace.sleeps(node, operation.nominal_s, is_task, operation.start_s)
 
     def _interrupt(self, node: int, status: Status) -> None:

@@ -15,6 +15,8 @@ from rackemu.stragglers.conditions import Conditions
 
 _LOOK_AHEAD = 16
 """Spells that a node works through in one sleep. It may be cancelled long before it would finish."""
+_ROUNDING = 1 + 1e-12
+"""Work that overruns a spell by no more than this ends in it, and does not wait out the next one's stall."""
 
 
 @dataclass(slots=True)
@@ -83,7 +85,7 @@ class Pace:
                     time_s = max(time_s, max(start_s, stalled_from_s) + delay_s[node])
                 if time_s < end_s:
                     slowdown = spell.slowdown[node]
-                    if not work_s or time_s + work_s * slowdown <= end_s:
+                    if not work_s or time_s + work_s * slowdown <= end_s * _ROUNDING:
                         yield time_s - now + (work_s and work_s * slowdown)
                         return
                     work_s = max(work_s - (end_s - time_s) / slowdown, 0.0)

@@ -38,6 +38,7 @@ class Recorder:
         self._outages, self._restarts = _Rows(OUTAGE), _Rows(OUTAGE)
         self.ended: list[int] = []
         """Spans in the order they ended."""
+        self.moved: list[int] = []
         self.last_s = 0.0
         uplinks = plan.cluster.uplinks
         self._uplink_rates = np.array([links.capacities[rack].sum() or inf for rack in uplinks])
@@ -106,6 +107,7 @@ class Recorder:
             Grid(grid.k, self._arrived_s.reshape(grid.n), self._known_s.reshape(grid.n)) if grid else None,
             failure,
             self._restarts.filled(),
+            np.array(self.moved, np.int64),
         )
 
 

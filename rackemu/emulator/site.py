@@ -8,11 +8,13 @@ from rackemu.emulator.causes import Cause, until
 from rackemu.emulator.emulation import Emulation
 from rackemu.emulator.nodes import Operation
 from rackemu.emulator.recorder import Progress
+from rackemu.emulator.silence import Silence
 from rackemu.emulator.transport import Transfer
 from rackemu.errors import InputError
 from rackemu.plan import Collector, Cost, Undo
 from rackemu.plan.collector import Solve, Then
 from rackemu.plan.plan import Post
+from rackemu.stragglers.faults import Strike
 from rackemu.timeline import Phase
 
 _NOTICE_BYTES = 8.0
@@ -32,9 +34,13 @@ class TrialSite:
         self.holds, self.holders = emulation.holdings.holds, emulation.holdings.holders
         self.met: Cause | None = None
         """What the goal waited for, once it is met."""
-        self.has_crashed = False
+        self.is_decided = self.has_crashed = False
+        self._silence = Silence(emulation, post.goal.node)
         self.collector = self.attempts.collector = post.collector(self, post.goal)
-        if type(self.collector).on_idle is not Collector.on_idle:  # notices take time to emulate
+        # Notices and heartbeats take time to emulate, so they are only for collectors that listen.
+        kind = type(self.collector)
+        self._follows_workers = (kind.on_idle, kind.on_silence) != (Collector.on_idle, Collector.on_silence)
+        if self._follows_workers:
             emulation.dataflow.workload.listeners.append(self._on_idle)
 
     @property
@@ -45,10 +51,19 @@ class TrialSite:
         if not delay_s >= 0:
             raise InputError(f"it sets a timer for {delay_s} s")
         cause = self._emulation.cause
-        self._env.timeout(delay_s).callbacks.append(lambda _: self._tell(then, until(self.now, cause)))
+
+        def ring(_: object) -> None:
+            self._emulation.timers -= 1
+            self._tell(then, until(self.now, cause))
+
+        self._emulation.timers += 1
+        self._env.timeout(delay_s).callbacks.append(ring)
 
     def is_dead(self, node: int) -> bool:
         return node in self._emulation.dead
+
+    def silent_since(self, worker: int) -> float | None:
+        return self._silence.since_s.get(worker)
 
     def inputs(self, index: int) -> list[int]:
         return self._emulation.wiring.inputs(self.attempts.results[index])
@@ -103,12 +118,13 @@ class TrialSite:
         if not emulation.values.accept(goal, blocks):
             refused()
             return
-        self.met, self.attempts.is_open = emulation.cause, False
+        self.met, self.is_decided, self.attempts.is_open = emulation.cause, True, False
         if not self._is_answer:
             self.cancel(range(len(goal.results)))
             emulation.dataflow.publish(goal.block, self.met)
 
     def give_up(self) -> None:
+        self.is_decided = True
         self._emulation.dataflow.lose(self.goal.block)
 
     def crash(self) -> None:
@@ -119,12 +135,21 @@ class TrialSite:
         self.attempts.crash(nodes)
         self._tell(self.collector.on_crash, self._emulation.cause)
 
+    def on_fault(self, strike: Strike) -> None:
+        """It has just begun or ended."""
+        if self._follows_workers:
+            fallen, back = self._silence.update(strike)
+            if fallen:
+                self._tell(partial(self.collector.on_silence, fallen), until(self.now, None))
+            for worker in back:
+                self._emulation.dataflow.workload.announce(worker, None)
+
     def _on_idle(self, worker: int, turn: int, cause: Cause | None) -> None:
         """The worker sends a notice, which counts if it is still true when it arrives."""
         workload, sent = self._emulation.dataflow.workload, until(self.now, cause)
 
         def arrive() -> None:
-            if workload.is_still_idle(worker, turn) and not self.is_dead(worker):
+            if workload.is_still_idle(worker, turn) and worker not in self._silence.since_s:
                 self._tell(partial(self.collector.on_idle, worker), until(self.now, sent, Phase.COLLECT))
 
         if self.attempts.is_open and not self.is_dead(worker):

@@ -64,6 +64,10 @@ class Transport:
         self._sending: Counter[int] = Counter()
         self._held_back: defaultdict[int, deque[_Leg]] = defaultdict(deque)
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._awaited)
+
     def send(self, transfer: Transfer, size_bytes: float, receivers: Sequence[int], cause: Cause) -> None:
         """To receivers on other hosts than the source's, at most one on each."""
         transfer.key = next(self._keys)
@@ -145,7 +149,7 @@ class Transport:
             if rack_of[leg.holder] != rack_of[hop.ends[0]]:
                 latency_s += links.result_delay_s(leg.holder)
         if links.traffic_is_stale:
-            links.follow_traffic(lambda: bool(self._awaited))
+            links.follow_traffic(lambda: self.is_busy)
         flow = leg.flow = self._start_flow(hop.links, leg.size_bytes * hop.copies, latency_s, self._land)
         flow.tag = leg
         if self._recorder:

@@ -94,18 +94,18 @@ class Trial:
         step = env.step
         try:
             if until_s == math.inf:
-                while not master.met:
+                while not master.is_decided:
                     step()
             else:
-                while not master.met and (env.peek() <= until_s or env.peek() == math.inf):
+                while not master.is_decided and (env.peek() <= until_s or env.peek() == math.inf):
                     step()
         except EmptySchedule:  # nothing is left to happen, and there is no answer
             return True
-        if not master.met and self.recorder and until_s > env.now:
+        if not master.is_decided and self.recorder and until_s > env.now:
             env.timeout(until_s - env.now)
             step()
             self.recorder.sample()
-        return bool(master.met)
+        return master.is_decided
 
     def _end(self) -> None:
         emulation, master, arithmetic = self._emulation, self._sites[-1], self._program.arithmetic
@@ -164,6 +164,7 @@ class Trial:
 
 def _start(emulation: Emulation) -> Generator[Event, None, None]:
     yield emulation.env.timeout(0)  # faults at time 0 come first
+    emulation.timers -= 1
     emulation.dataflow.start()
     workload = emulation.dataflow.workload
     if workload.listeners:

@@ -16,12 +16,13 @@ _FILE = "winners.toml"
 class _Race:
     """The schemes at one setting. A kind of scheme is as good as its best code rate."""
 
-    def __init__(self, outcomes: Outcomes, kind_of: dict[str, str]) -> None:
+    def __init__(self, outcomes: Outcomes, kind_of: dict[str, str], codes: set[str]) -> None:
         times_s = {name: np.array([o.total_s for o in trials], float) for name, trials in outcomes.items()}
         means_ms = {name: 1000 * float(times.mean()) for name, times in times_s.items()}
         self.fastest, *others = ranked = sorted(means_ms, key=means_ms.__getitem__)
         self.kind = kind_of[self.fastest]
-        self.rival = next(name for name in others if kind_of[name] != self.kind)
+        self.is_coded = self.fastest in codes
+        self.rival = next(name for name in others if (name in codes) != self.is_coded)
         self.best_ms = {kind_of[name]: means_ms[name] for name in reversed(ranked)}
         trials = np.arange(len(times_s[self.fastest]))
         ratio, interval = speedup(times_s[self.rival], times_s[self.fastest], trials) or (np.nan, None)
@@ -34,6 +35,7 @@ def winners(runs: Runs, settings: dict[str, Any] | None = None) -> Exhibit:
     scenario = runs.experiment(_FILE, settings).scenario
     uplinks, severities = scenario.sweep["cluster.uplink"], scenario.sweep["stragglers.slowdown.mean"]
     kind_of = {scheme.name: scheme.kind for scheme in scenario.scheme}
+    codes = {scheme.name for scheme in scenario.scheme if scheme.is_code}
     kinds = list(dict.fromkeys(kind_of.values()))
 
     def races_at(column: int) -> Iterator[_Race]:
@@ -43,7 +45,7 @@ def winners(runs: Runs, settings: dict[str, Any] | None = None) -> Exhibit:
             experiment = runs.experiment(_FILE, (settings or {}) | point)
             # Stragglers change no plan, so the coded chunks and their products are made once.
             experiment.programs = programs = programs or experiment.programs
-            yield _Race(runs.outcomes(experiment, part, len(uplinks) * len(severities)), kind_of)
+            yield _Race(runs.outcomes(experiment, part, len(uplinks) * len(severities)), kind_of, codes)
 
     grid = list(zip(*(list(races_at(column)) for column in range(len(uplinks)))))
     rows: list[dict[str, Cell]] = [
@@ -73,7 +75,7 @@ def winners(runs: Runs, settings: dict[str, Any] | None = None) -> Exhibit:
     wins = np.bincount(np.ravel(fastest), minlength=len(kinds))
     errors = [error for races in grid for race in races for error in race.errors]
     findings = [
-        "A lead is over the best scheme of another kind; ? marks one within the noise.",
+        "A code's lead is over the best scheme without one, and the other way round; ? is within the noise.",
         f"Settings won: {', '.join(f'{kind} {count}' for kind, count in zip(kinds, wins) if count)}.",
         f"Hierarchical coding takes {ratios.min():.2f} to {ratios.max():.2f} times the product code's time.",
         f"All {len(errors):,} trials used real arithmetic; the largest error was {max(errors):.0e}.",

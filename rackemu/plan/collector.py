@@ -4,7 +4,7 @@ A *block* is a number that stands for an array. A *task* is the work that makes 
 and is known by its `index` among them. An *attempt* is one go at a task on one worker.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from rackemu.arrays import Floats
@@ -43,6 +43,9 @@ class Site(Protocol):
 
     def is_dead(self, node: int) -> bool: ...
 
+    def silent_since(self, worker: int) -> float | None:
+        """When it stopped answering, if it is dead, paused or cut off. Needs `on_silence`."""
+
     def holds(self, node: int, block: int) -> bool:
         """Whether the node's host has the block now."""
 
@@ -52,8 +55,11 @@ class Site(Protocol):
     def inputs(self, index: int) -> list[int]:
         """The blocks that a task reads."""
 
-    def start(self, index: int, worker: int) -> bool:
-        """Orders another attempt at a task, unless its result is in or this worker is at it already."""
+    def start(self, index: int, worker: int, sources: Mapping[int, int] | None = None) -> bool:
+        """Orders another attempt at a task, unless its result is in, or this worker is dead or at it.
+
+        `sources` names, by block, the node to fetch an input from. By default it is the one that made it.
+        """
 
     def stop(self, index: int, worker: int) -> None:
         """Calls off one attempt."""
@@ -62,7 +68,7 @@ class Site(Protocol):
         """Calls off every attempt at these tasks, and the work that served only them."""
 
     def send(self, block: int, source: int, target: int, then: Then) -> Undo:
-        """Copies a block from one node to another. If either crashes first, `then` is never called."""
+        """Copies a block from one node to another. If either host goes down first, `then` is never called."""
 
     def notify(self, source: int, target: int, then: Then) -> Undo:
         """As `send`, for a notice of 8 bytes."""
@@ -82,7 +88,7 @@ class Site(Protocol):
         """Joins data blocks by the goal's layout, and checks them. If they pass, the collector is done."""
 
     def give_up(self) -> None:
-        """The goal will never be met; whoever waits for it is told of the loss."""
+        """The goal will never be met. Whoever waits for it is told; if it is the answer, the trial ends."""
 
 
 class Collector:
@@ -103,6 +109,9 @@ class Collector:
 
     def on_idle(self, worker: int) -> None:
         """A live worker has no task left, not even one that waits for its inputs."""
+
+    def on_silence(self, workers: Sequence[int]) -> None:
+        """They have just stopped answering. A real scheduler learns this only when a timeout runs out."""
 
     def on_crash(self) -> None:
         """Some nodes have just died; the losses that follow from it are already told."""

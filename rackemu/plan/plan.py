@@ -88,6 +88,8 @@ class Plan:
         self.notes: list[str] = []
         """Sentences for the output."""
         self.grid: ResultGrid | None = None
+        self.spare_copies: tuple[Ints, Ints] = np.zeros(0, np.int64), np.zeros(0, np.int64)
+        """Preloaded blocks, and for each a worker whose host keeps a copy that no planned task reads."""
         self.needs_arithmetic = False
         """Whether results that are decodable can still fail the check, so that timing alone flatters it."""
         self.unplanned_reads = 0

@@ -22,7 +22,12 @@ def schemes_for(slowdowns: Floats, rack_sizes: Sequence[int]) -> list[dict[str, 
     schemes: list[dict[str, Any]] = [{"kind": "uncoded"}]
     if workers >= 2:
         k = int(_by_threshold(slowdowns).mean(axis=0)[:-1].argmin()) + 1
-        schemes += [{"kind": "speculative"}, {"kind": "replication", "copies": 2}, {"kind": "mds", "k": k}]
+        schemes += [
+            {"kind": "speculative"},
+            {"kind": "dynamic"},
+            {"kind": "replication", "copies": 2},
+            {"kind": "mds", "k": k},
+        ]
     if workers >= 4:
         schemes.append(min(_products(slowdowns), key=lambda pair: pair[0])[1])
     if 1 < len(rack_sizes) < workers:

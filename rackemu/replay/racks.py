@@ -19,6 +19,8 @@ class Racks(NamedTuple):
     slots: int
     """How many the trace had, which `sizes` may fall short of."""
     how: str
+    host_sizes: list[int] | None = None
+    """By rack, where it is known which workers share a host."""
 
 
 def racks_for(selection: Selection, hosts: pl.DataFrame, in_rounds: bool) -> Racks:
@@ -27,12 +29,15 @@ def racks_for(selection: Selection, hosts: pl.DataFrame, in_rounds: bool) -> Rac
     how = _what_a_worker_is(len(hosts), slots, overlap_known=in_rounds or selection.trace.has("start_s"))
     if workers == 1:
         return Racks(_FOR_A_LONE_SLOT, 1, f"{how} That leaves nothing to compare, so there are 2 racks of 4.")
+    host_sizes = None
     if "rack" in hosts.columns and hosts["rack"].n_unique() > 1:
         by_rack = hosts.with_columns(slots=pl.Series(slots)).group_by("rack", maintain_order=True)
         sizes = by_rack.agg(pl.col("slots").sum())["slots"].to_list()
         how += f" The {len(sizes):,} racks are the trace's."
-    elif 1 < len(hosts) <= workers / 2 and not in_rounds:
-        sizes = slots
+        alike = by_rack.agg(pl.col("slots").first(), kinds=pl.col("slots").n_unique())
+        host_sizes = [size if kinds == 1 else 1 for size, kinds in alike.select("slots", "kinds").rows()]
+    elif 0 < len(hosts) <= workers / 2 and not in_rounds:
+        sizes = host_sizes = slots
         how += " The trace shows no racks, so each host stands for one."
     else:
         sizes = _even_racks(min(workers, MOST_WORKERS))
@@ -41,7 +46,8 @@ def racks_for(selection: Selection, hosts: pl.DataFrame, in_rounds: bool) -> Rac
         fitting = int(np.searchsorted(np.cumsum(sizes), MOST_WORKERS, side="right"))
         sizes = sizes[:fitting] if fitting > 1 else [min(size, MOST_WORKERS // 2) for size in sizes[:2]]
         how += f" To be quick, {sum(sizes):,} workers are kept; --set cluster.racks for more."
-    return Racks(sizes, workers, how)
+        host_sizes = host_sizes and [math.gcd(*pair) for pair in zip(host_sizes, sizes)]
+    return Racks(sizes, workers, how, host_sizes)
 
 
 def _what_a_worker_is(hosts: int, slots_by_host: list[int], overlap_known: bool) -> str:

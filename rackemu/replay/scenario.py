@@ -11,7 +11,7 @@ from rackemu.arrays import Floats
 from rackemu.errors import InputError
 from rackemu.names import counted
 from rackemu.replay.fitting import schemes_for
-from rackemu.replay.racks import racks_for
+from rackemu.replay.racks import Racks, racks_for
 from rackemu.runs.result import Result
 from rackemu.scenario import Scenario, parse_scenario, with_settings
 from rackemu.stragglers.conditions import ConditionSampler
@@ -93,7 +93,7 @@ def plan_replay(source: Mapping[str, Any], settings: Mapping[str, Any] | None = 
     hosts = machines(selection)
     sample = tables["stragglers"]["slowdown"]["sample"] = recorded.sample or _sample_for(selection, hosts)
     racks = racks_for(selection, hosts, in_rounds=sample == "rounds")
-    tables["cluster"] = _cluster_table(racks.sizes, given)
+    tables["cluster"] = _cluster_table(racks, given)
 
     pilot = scenario_with("seed", "cluster", "stragglers")
     cluster, layout = pilot.racks, racks.how
@@ -118,14 +118,19 @@ def _sample_for(selection: Selection, hosts: pl.DataFrame) -> str:
     return "hosts" if 1 < len(hosts) <= len(selection.attempts) / _ENOUGH_HISTORY else "pooled"
 
 
-def _cluster_table(sizes: list[int], given: Mapping[str, Any]) -> dict[str, Any]:
+def _cluster_table(layout: Racks, given: Mapping[str, Any]) -> dict[str, Any]:
     """Without what would clash with the given settings."""
     if "cluster.topology" in given:
         return dict(_HARDWARE, uplink=[])
+    sizes, host_sizes = layout.sizes, layout.host_sizes or [1]
     alike = len(set(sizes)) == 1 or "cluster.racks" in given
     listed = given.get("cluster.workers")
     racks = len(listed) if isinstance(listed, list) else len(sizes)
-    return {"racks": racks, "workers": round(sum(sizes) / len(sizes)) if alike else sizes, **_HARDWARE}
+    table = {"racks": racks, "workers": round(sum(sizes) / len(sizes)) if alike else sizes, **_HARDWARE}
+    is_averaged = "cluster.racks" in given and len(set(zip(sizes, host_sizes))) > 1
+    if max(host_sizes) > 1 and listed is None and not is_averaged:
+        table["workers_per_host"] = host_sizes if len(set(host_sizes)) > 1 else host_sizes[0]
+    return table
 
 
 def _pilot_slowdowns(pilot: Scenario) -> Floats:
@@ -140,6 +145,10 @@ def _assumptions(
 ) -> Iterator[str]:
     sized = "as set" if "job.work" in given else f"the trace's median, {show_time(selection.scale_s)}"
     yield f"One wave: each worker gets one task, and an uncoded task's nominal time is {sized}."
+    if tasks := next(
+        (scheme.get("tasks") for scheme in scenario.tables()["scheme"] if scheme["kind"] == "dynamic"), 0
+    ):
+        yield f"dynamic cuts each task into {tasks}, at no cost unless job.task_overhead is set."
     yield "Work is linear: a task twice as large takes twice as long, and so does its straggling."
     correlation = size_correlation(selection)
     if recorded.normalize:

@@ -81,6 +81,8 @@ class SchemeResult:
     samples_s: list[float | None] = field(repr=False)
     storage: float | None = None
     """The chunks on the workers' hosts, over the matrices' size. A saved run may lack it."""
+    is_coded: bool | None = None
+    """Whether it has parities, and not just copies. A saved run may lack it."""
 
     @property
     def rank(self) -> tuple[float, float]:

@@ -27,6 +27,10 @@ def summarise(
         notes.append(f"The {experiment.rounds} replayed rounds repeat; intervals count each round once.")
     if experiment.scenario.job.arithmetic == "none":
         notes.append("Timing only: no answer was computed or checked.")
+    if min(schemes, key=lambda scheme: scheme.rank).is_coded and not any(
+        scheme.adapts and not scheme.is_code for scheme in experiment.scenario.scheme
+    ):
+        notes.append('No scheme here moves work off slow workers; kind = "dynamic" does so without a code.')
     notes += precision_notes(experiment, tallies)
     if interrupted:
         notes.append(f"Interrupted: these are the {trials} trials that every scheme finished.")
@@ -49,7 +53,6 @@ def scheme_result(experiment: Experiment, index: int, tally: Tally, baseline: Ta
     samples_s = tally.samples_s
     speedup = statistics.speedup(baseline.samples_s, samples_s, experiment.batches(len(tally), 0, index))
     phases_s = {phase: tally.mean(phase) for phase in PHASES}
-    storage = program.wiring.storage
     notes = [*program.plan.notes, *bound_by(phases_s)]
     if own := [key for key in ("multicast", "stragglers") if getattr(scheme, key) is not None]:
         notes.append(f"its own {' and '.join(own)} setting applies")
@@ -82,7 +85,8 @@ def scheme_result(experiment: Experiment, index: int, tally: Tally, baseline: Ta
         failures=dict(tally.failures.most_common(5)),
         notes=notes,
         samples_s=[None if math.isnan(total_s) else total_s for total_s in samples_s.tolist()],
-        storage=storage.held_bytes() / storage.matrix_bytes(),
+        storage=program.wiring.storage.ratio(),
+        is_coded=scheme.is_code and program.plan.redundancy > 1,
     )
 
 

@@ -33,8 +33,19 @@ def verdict(schemes: Sequence[SchemeResult], batches: Callable[[int, int], Ints]
         return is_tied or (schemes[index].completed == best.completed and bool(interval and interval[0] <= 1))
 
     close = [schemes[index].name for index in order[1:] if is_close(index)]
-    doubt = f" The gap to {_listed(close)} {_TOO_CLOSE} {counted(best.trials, 'trial')}." if close else ""
-    rival = schemes[0] if order[0] else schemes[order[1]]
+    doubt = (
+        f" The gap to {listed(close, 'or')} {_TOO_CLOSE} {counted(best.trials, 'trial')}." if close else ""
+    )
+    ranked = [schemes[index] for index in order]
+    if best.is_coded:  # a code is judged against the best that was done without one
+        rival = next((scheme for scheme in ranked if not scheme.is_coded), None)
+    else:
+        rival = None
+        doubt += _on_the_best_code(best, next((scheme for scheme in ranked if scheme.is_coded), None), close)
+    rival = rival or (schemes[0] if order[0] else ranked[1])
+    name = rival.name
+    if best.is_coded and not rival.is_coded and sum(not scheme.is_coded for scheme in schemes) > 1:
+        name += ", the best without a code"
     if rival.completed < best.completed or rival.total_s.mean is None:
         done = f"{rival.completed} of {rival.trials} trials"
         return f"{best.name} is best, at {mean}; {rival.name} completed {done}.{doubt}"
@@ -43,7 +54,21 @@ def verdict(schemes: Sequence[SchemeResult], batches: Callable[[int, int], Ints]
     ratio = rival.total_s.mean / best.total_s.mean if best.total_s.mean else None
     margin = f"{times(ratio)} as fast as" if ratio else "ahead of"
     alone = " in this one trial" if best.trials == 1 else ""
-    return f"{best.name} is fastest{alone}, at {mean}: {margin} {rival.name}. {reason(best, rival)}{doubt}"
+    return f"{best.name} is fastest{alone}, at {mean}: {margin} {name}. {reason(best, rival)}{doubt}"
+
+
+def _on_the_best_code(best: SchemeResult, code: SchemeResult | None, close: Sequence[str]) -> str:
+    if not code or code.name in close:
+        return ""
+    if code.completed < best.completed or not code.total_s.mean or not best.total_s.mean:
+        standing = (
+            f"completed {code.completed} of {code.trials} trials"
+            if code.completed < best.completed
+            else "is slower"
+        )
+    else:
+        standing = f"takes {times(code.total_s.mean / best.total_s.mean)} as long"
+    return f" Coding does not help here: the best code, {code.name}, {standing}."
 
 
 def is_in_doubt(text: str) -> bool:
@@ -55,8 +80,8 @@ def times(ratio: float) -> str:
     return f"{ratio:,.0f}x" if ratio >= 100 else f"{ratio:.3f}x" if 1 < ratio < 1.01 else f"{ratio:.3g}x"
 
 
-def _listed(names: Sequence[str]) -> str:
-    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+def listed(names: Sequence[str], word: str) -> str:
+    return f" {word} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def reason(winner: SchemeResult, loser: SchemeResult) -> str:

@@ -11,7 +11,7 @@ from rackemu.cluster import Cluster
 from rackemu.errors import InputError
 from rackemu.keys import Count
 from rackemu.plan import Job, Plan
-from rackemu.schemes.placement import best_split, spread
+from rackemu.schemes.placement import best_split, is_lopsided, spread, threshold_split
 from rackemu.schemes.scheme import Scheme
 from rackemu.schemes.space import Bounds, Table, split_moves, splits_near, stride, threshold_stride
 from rackemu.theory.formula import Formula, Times, kth_result
@@ -33,10 +33,10 @@ class FlatScheme(Scheme):
     def placed(self, cluster: Cluster) -> Ints:
         return spread(cluster, self.available(cluster))
 
-    def split_within(self, job: Job, tasks: int, exact: bool = False) -> tuple[int, int]:
+    def split_within(self, job: Job, tasks: int) -> tuple[int, int]:
         """The stated split if it makes at most this many data blocks, or else the best one."""
         if self.split is None:
-            return best_split(job, tasks, exact)
+            return best_split(job, tasks)
         m, h = self.split
         if job.kind == "matvec" and h != 1:
             raise InputError(f"split = [{m}, {h}], but A x is cut by rows only: use [{m * h}, 1]")
@@ -59,7 +59,7 @@ class ThresholdScheme(FlatScheme):
     """A flat scheme that is done when any k results are in."""
 
     k: Count | None = None
-    """The number of results needed. Give this or `split`, whose product it is."""
+    """The number of results needed. Or give `split`. A k with no good split is lowered if that is faster."""
 
     optional_keys: ClassVar[Sequence[Sequence[str]]] = ()
 
@@ -69,10 +69,28 @@ class ThresholdScheme(FlatScheme):
             raise InputError("give k, or split = [m, h]")
         if self.k and self.k > n:
             raise InputError(f"k = {self.k}, but there are {n} workers")
-        m, h = self.split_within(job, n if self.split else self.k or n, exact=True)
-        if self.k not in (None, m * h):
+        if not self.k:
+            return {"k": math.prod(split := self.split_within(job, n)), "split": split}
+        usual = threshold_split(job, cluster, self.k)
+        m, h = self.split_within(job, n) if self.split else usual
+        if self.k != m * h and (m, h) != usual:
             raise InputError(f"k = {self.k}, but split = [{m}, {h}] makes {m * h} blocks")
-        return {"k": m * h, "split": (m, h)}
+        return {"split": (m, h)}
+
+    def split_notes(self, job: Job) -> list[str]:
+        """Why it needs fewer results than k, or why it sends so much."""
+        (m, h), k = self.chosen_split, self.k or 0
+        if m * h < k:
+            exact = " x ".join(map(str, best_split(job, k, exact=True)))
+            return [
+                f"k = {k} cuts no better than {exact}, which sends much more, so it cuts {m} x {h} and needs "
+                f"{m * h} results; give split to choose the cut yourself"
+            ]
+        if "split" in self._derived and job.preloaded != "all" and is_lopsided(job, (m, h)):
+            return [
+                f"k = {k} cuts no better than {m} x {h}, so each worker gets much more than with a k nearby"
+            ]
+        return []
 
     def survives(self, plan: Plan, racks: int) -> bool:
         by_rack = np.bincount(plan.cluster.rack_of[plan.nodes_of(plan.answer.results)])

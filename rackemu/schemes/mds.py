@@ -33,6 +33,7 @@ class FlatMDS(ThresholdScheme):
                 call = partial(code.encode_side, side) if isinstance(code, KhatriRao) else code.encode
                 parities = plan.encode(block, split[side], n - k, call)
             operands.append(np.append(data, parities))
+        plan.notes += self.split_notes(plan.job)
         plan.code_bytes = 3.0 * ENTRY_BYTES * (n - k) * k
         plan.gather(plan.multiply(tiled(plan, workers, split), *operands), split, code.decoder)
 

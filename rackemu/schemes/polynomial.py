@@ -8,6 +8,7 @@ import numpy as np
 
 from rackemu.cluster import Cluster
 from rackemu.cluster.keys import MEASURED
+from rackemu.codes.chebyshev import ChebyshevCode, is_accurate
 from rackemu.codes.decoder import ENTRY_BYTES, encoding_cost
 from rackemu.codes.polynomial import PolynomialCode
 from rackemu.plan import Gather, Job, Plan, Step
@@ -18,22 +19,42 @@ from rackemu.timeline import Phase
 
 
 class Polynomial(ThresholdScheme):
-    """The polynomial code, in exact arithmetic modulo primes. Done when any m x h are in."""
+    """The polynomial code: in floating point if that is accurate, or else exact. Done when any k are in."""
 
     kind: Literal["polynomial"] = "polynomial"
     cost: Literal["real", "ideal"] = "real"
     """`"ideal"` charges as if floating point would do, as the papers assume."""
     primes: Literal[4, 5] | None = None
-    """Default: 4, or 5 for `.npy` files, whose product may cancel and so need every bit."""
+    """Works modulo this many. Default: none if floating point will do, or else 4; 5 for `.npy` files."""
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
-        return super().resolved(job, cluster) | {"primes": self.primes or self.work_factor(job)}
+        values = super().resolved(job, cluster)
+        # The product of a user's own matrices may cancel, and so need every bit.
+        if (
+            not self.primes
+            and not _is_from_files(job)
+            and is_accurate(self.available(cluster), values["split"])
+        ):
+            return values
+        return values | {"primes": self.primes or self.work_factor(job)}
 
     def build(self, plan: Plan) -> None:
+        plan.notes += self.split_notes(plan.job)
+        if self.primes:
+            self._build_modular(plan, self.primes)
+            return
+        workers, split = self.placed(plan.cluster), self.chosen_split
+        code = ChebyshevCode(len(workers), split)
+        chunks = [
+            plan.encode(block, parts, code.n, partial(code.encode, side)) if parts > 1 else plan.cut(block, 1)
+            for side, (block, parts) in enumerate(zip((plan.a, plan.b), split))
+        ]
+        plan.gather(plan.multiply(workers, *chunks), split, code.decoder)
+        plan.code_bytes = 3.0 * ENTRY_BYTES * code.n * code.k
+
+    def _build_modular(self, plan: Plan, primes: int) -> None:
         workers, split, depth = self.placed(plan.cluster), self.chosen_split, plan.job.depth
-        code = PolynomialCode(
-            len(workers), split, self.primes or self.work_factor(plan.job), ideal=self.cost == "ideal"
-        )
+        code = PolynomialCode(len(workers), split, primes, ideal=self.cost == "ideal")
         entry_bytes = ENTRY_BYTES * (1 if code.ideal else code.size_factor)
         chunks = []
         for side, operands in enumerate(([plan.a], [plan.a, plan.b])):
@@ -68,8 +89,8 @@ class Polynomial(ThresholdScheme):
 
     @classmethod
     def work_factor(cls, job: Job) -> int:
-        """The default number of primes."""
-        return 5 if isinstance(job.a, Path) or isinstance(job.b, Path) else 4
+        """At most: the default number of primes."""
+        return 5 if _is_from_files(job) else 4
 
     @classmethod
     def starts(cls, bounds: Bounds) -> Iterable[Table]:
@@ -86,3 +107,7 @@ class Polynomial(ThresholdScheme):
         if plan.job.arithmetic == "full" and MEASURED in plan.cluster.speeds:
             return f"{price}; measured times also hold its reductions, which cost more still on small blocks"
         return price
+
+
+def _is_from_files(job: Job) -> bool:
+    return isinstance(job.a, Path) or isinstance(job.b, Path)

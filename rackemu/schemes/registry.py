@@ -16,8 +16,8 @@ from rackemu.errors import InputError, suggestion
 from rackemu.keys import FilePath
 from rackemu.schemes.scheme import Scheme
 
-BASELINES = ("uncoded", "speculative")
-"""The kinds that people run today, the plainest first. The tuner's winner is compared with each."""
+BASELINES = ("uncoded", "speculative", "dynamic")
+"""What can be had without a code, the plainest first. The tuner's winner is compared with each."""
 
 
 @cache

@@ -92,12 +92,16 @@ class Scheme(Keys):
     def moves(self, bounds: Bounds, scale: float) -> Iterable[Table]:
         """The changes that give its neighbours, the likeliest first. `scale` is from 0.5 to 0, one step."""
         for key, values in self.choices(bounds).items():
-            yield from ({key: value} for value in beside(getattr(self, key), values, scale))
+            yield from ({key: value} for value in beside(self.table().get(key), values, scale))
 
     @classmethod
     def tidied(cls, table: Table, bounds: Bounds) -> Table | None:
         """A candidate's keys, in one spelling and within bounds. None if it is not worth trying."""
         return table
+
+    def at_storage(self, job: Job, storage: float) -> Table | None:
+        """The keys with which it stores as much as a code does, if it can make use of that."""
+        return None
 
     def search_family(self) -> Hashable:
         """The tuner refines the best of each family."""

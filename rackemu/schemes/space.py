@@ -59,6 +59,7 @@ def coarse(values: Sequence[Any], count: int) -> list[Any]:
 
 def beside(value: Any, values: Sequence[Any], scale: float) -> list[Any]:
     """The value's neighbours among the values: the nearest at scale 0, and further off at larger scales."""
+    values = list(values)
     if value in values:
         below = above = values.index(value)
     elif isinstance(value, int | float):  # it lies between two of them

@@ -1,7 +1,6 @@
 """The `[[fault]]` tables, and the nodes and links that each one hits."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -143,24 +142,16 @@ class Fault(Keys):
 
     def _strike(self, cluster: Cluster, victims: list[int], start_s: float) -> Strike:
         end_s = math.inf if self.duration is None else start_s + self.duration
-        if self.kind == "crash":
+        if self.kind in ("crash", "pause"):
             return Strike(self.kind, start_s, end_s, self._nodes(cluster, victims), [], 1.0)
-        nodes = []
-        if self.kind == "pause":
-            # A host's NIC goes on for as long as any of its workers does.
-            nodes = self._nodes(cluster, victims)
-            paused = Counter(cluster.host_list[node] for node in nodes)
-            links = [2 * host for host, count in paused.items() if count == len(cluster.host_nodes(host))]
-        elif self.between:
+        if self.between:
             links = victims
         elif self.host or self.worker or self.submaster:
             links = list(map(cluster.nic, self._nodes(cluster, victims)))
         else:
             links = [link for rack in victims for link in cluster.uplinks[rack]]
         both_ways = list(dict.fromkeys([*links, *(link ^ 1 for link in links)]))
-        return Strike(
-            self.kind, start_s, end_s, nodes, both_ways, 1 / self.slowdown if self.slowdown else 0.0
-        )
+        return Strike(self.kind, start_s, end_s, [], both_ways, 1 / self.slowdown if self.slowdown else 0.0)
 
     def _nodes(self, cluster: Cluster, victims: list[int]) -> list[int]:
         if self.worker or self.submaster:

@@ -1,5 +1,6 @@
 """The `[stragglers]` table."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Self
@@ -8,7 +9,7 @@ from pydantic import PlainSerializer, PlainValidator, ValidationInfo, model_vali
 
 from rackemu.errors import InputError
 from rackemu.keys import Keys, OneOrMany
-from rackemu.stragglers.distributions import Distribution, parse_distribution
+from rackemu.stragglers.distributions import Constant, Distribution, parse_distribution
 from rackemu.stragglers.recorded import TraceSource
 
 
@@ -60,6 +61,8 @@ class Stragglers(Keys):
                 raise InputError(f'{key} is drawn per {" or per ".join(_PER[key])}, not per = "{source.per}"')
             if source.per == "task" and source.lasts:
                 raise InputError(f'{key}: a draw per = "task" holds for one attempt, so it takes no lasts')
+            if key == "delay" and isinstance(source, Constant) and source.value >= (source.lasts or math.inf):
+                raise InputError("a delay as long as its lasts would stall every worker for good")
             if key.startswith("uplink") and isinstance(source, TraceSource) and source.failures == "lost":
                 raise InputError(f'{key} cannot take failures = "lost"; an outage is a [[fault]]')
         return self

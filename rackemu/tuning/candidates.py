@@ -10,6 +10,7 @@ import numpy as np
 
 from rackemu.arrays import Floats, Ints
 from rackemu.errors import InputError
+from rackemu.plan.storage import Storage
 from rackemu.runs.experiment import Experiment
 from rackemu.runs.parallel.pool import Call, Progress, SharedInput, WorkerPool
 from rackemu.schemes import Scheme
@@ -36,6 +37,7 @@ class Entry:
     weight: float = 1.0
     """What a trial of it costs to emulate, over one of uncoded."""
     redundancy: float = 1.0
+    storage: float = 1.0
     must_run: bool = False
     """The user wrote it, so an error in it is theirs to hear of."""
 
@@ -53,6 +55,7 @@ class _Heat(NamedTuple):
     barred: str | None
     reads: int
     redundancy: float
+    storage: float | None
 
 
 class Race:
@@ -164,7 +167,7 @@ class Race:
         first, totals_s = heats[0], [total_s for heat in heats for total_s in heat.totals_s]
         entry.barred = entry.barred or next((heat.barred for heat in heats if heat.barred), None)
         entry.weight = (first.reads + _FIXED_READS) / self._reads
-        entry.redundancy = first.redundancy
+        entry.redundancy, entry.storage = first.redundancy, first.storage or entry.storage
         entry.samples_s = np.append(entry.samples_s, totals_s)
         self.spent += entry.weight * (len(totals_s) + _SETUP_TRIALS)
 
@@ -187,9 +190,10 @@ def _heat(
     except InputError as error:
         if must_run or even_if_barred:
             raise
-        return _Heat([], str(error), 0, 1.0)
+        return _Heat([], str(error), 0, 1.0, None)
+    storage = Storage(plan).ratio() if constraints else None
     totals_s = [math.nan if outcome.total_s is None else outcome.total_s for outcome in outcomes]
-    return _Heat(totals_s, barred, plan.reads + plan.unplanned_reads, plan.redundancy)
+    return _Heat(totals_s, barred, plan.reads + plan.unplanned_reads, plan.redundancy, storage)
 
 
 def are_twins(one: Entry, other: Entry) -> bool:

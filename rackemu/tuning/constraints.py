@@ -9,7 +9,9 @@ from rackemu.cluster import Cluster
 from rackemu.errors import InputError, suggestion
 from rackemu.names import counted
 from rackemu.network.multicast import STRATEGIES
+from rackemu.plan import Plan
 from rackemu.runs.experiment import Experiment
+from rackemu.schemes import Scheme
 from rackemu.schemes.registry import blaming
 from rackemu.stragglers.faults import Fault
 from rackemu.stragglers.keys import Stragglers
@@ -49,7 +51,7 @@ class Constraints:
         scheme, plan, racks = experiment.scenario.scheme[0], experiment.plans[0], self.survive_racks
         if (
             self.max_extra_work is not None
-            and (extra := scheme.extra_work(plan)) > self.max_extra_work + 1e-9
+            and (extra := extra_work(scheme, plan)) > self.max_extra_work + 1e-9
         ):
             return f"it does {extra:.0%} extra work"
         multicast = scheme.multicast or experiment.scenario.cluster.multicast
@@ -68,6 +70,11 @@ class Constraints:
     @property
     def fragile(self) -> str:
         return f"it does not survive every loss of {counted(self.survive_racks, 'rack')}"
+
+
+def extra_work(scheme: Scheme, plan: Plan) -> float:
+    with blaming(scheme):
+        return float(scheme.extra_work(plan))
 
 
 def rack_losses(cluster: Cluster, racks: int) -> Iterator[tuple[int, ...]]:

@@ -21,7 +21,7 @@ from rackemu.scenario import Scenario
 from rackemu.schemes import Scheme
 from rackemu.schemes.registry import BASELINES
 from rackemu.tuning.candidates import Entry
-from rackemu.tuning.constraints import Constraints, rack_losses, time_after_losses
+from rackemu.tuning.constraints import Constraints, extra_work, rack_losses, time_after_losses
 from rackemu.tuning.report import LEVEL, Finalist, on_coding, recommendation
 from rackemu.units import show_time
 
@@ -138,7 +138,7 @@ class Final:
         return Finalist(
             scheme.model_dump(mode="json", exclude_none=True),
             self._entries[index].is_coded,
-            scheme.extra_work(self._experiment.plans[index]),
+            extra_work(scheme, self._experiment.plans[index]),
             self._barred[index],
             {name: self._speedup(index, baseline) for baseline, name in enumerate(BASELINES)},
             _notable_keys(scheme),

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rackemu.runs.result import Result, SchemeResult, Speedup
-from rackemu.runs.verdict import reason, times
+from rackemu.runs.verdict import listed, reason, times
 from rackemu.scenario import Scenario, save_scenario, scenario_toml
 from rackemu.schemes.registry import BASELINES
 from rackemu.tuning.constraints import Constraints
@@ -102,7 +102,7 @@ def recommendation(schemes: Sequence[SchemeResult], finalist: Finalist, objectiv
         elif speedup and rival is not best:
             margin = "level with" if _is_level(speedup.ratio) else f"{times(speedup.ratio)} as fast as"
             margins.append(f"{margin} {name}")
-    text += f": {' and '.join(margins)}." if margins else "."
+    text += f": {listed(margins, 'and')}." if margins else "."
     plainest = by_name[BASELINES[0]]
     if plainest.completed and (best.total_s.mean or 0.0) < 0.995 * (plainest.total_s.mean or 0.0):
         on_average = "" if objective == "mean" else ", on average"

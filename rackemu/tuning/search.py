@@ -15,6 +15,7 @@ _LAST_ROUND_SHARE = 1 / 24
 _WAVE_OF_LEADER, _WAVE_OF_OTHERS = 8, 3
 _MOST_CENTRES = 32
 _MOST_FINALISTS, _CLOSE = 3, 1.02
+_WORTH_STORING = 1.01
 _WORTH_A_CHANGE = 1.005
 """A key leaves its default only for at least this speed-up."""
 
@@ -71,6 +72,19 @@ class Search:
                 close.append(entry)
         camps = [self._best_family(e for e in standings if e.is_coded == coded) for coded in (True, False)]
         return list(dict.fromkeys([*close, *filter(None, camps)]))
+
+    def at_codes_storage(self, finalists: Sequence[Entry]) -> list[Entry]:
+        """Each family without a code, tuned afresh with as much on the hosts as the best code keeps there."""
+        race, space = self._race, self._space
+        code = next(iter(self.standings(entry for entry in finalists if entry.is_coded)), None)
+        rivals = []
+        for plain in self._champions(entry for entry in list(race.entries.values()) if not entry.is_coded):
+            if code and code.storage > _WORTH_STORING * plain.storage:
+                for scheme in space.at_storage(plain.scheme, code.storage):
+                    nearby = [scheme, *space.near(scheme, SCALES[-1])[:_WAVE_OF_OTHERS]]
+                    race.run({entry: self._trials[-2] for entry in race.enter(nearby) if not entry.barred})
+                    rivals += self.standings(race.enter(nearby))[:1]
+        return rivals
 
     def simplified(self, entry: Entry) -> Entry:
         """With each key back at its default, where that costs next to nothing."""

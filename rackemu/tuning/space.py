@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from rackemu.errors import InputError, suggestion
 from rackemu.scenario import Scenario
 from rackemu.schemes import Scheme
 from rackemu.schemes.registry import BASELINES, blaming, built_in
@@ -73,8 +74,8 @@ class Space:
         """The likeliest improvements come first."""
         with blaming(scheme):
             moves = list(scheme.moves(self._bounds, scale))
-        first, rest = moves[:_MOVES_BEFORE_MULTICAST], moves[_MOVES_BEFORE_MULTICAST:]
-        return self.moved(scheme, [*first, *({"multicast": name} for name in self.multicasts), *rest])
+            first, rest = moves[:_MOVES_BEFORE_MULTICAST], moves[_MOVES_BEFORE_MULTICAST:]
+            return self.moved(scheme, [*first, *({"multicast": name} for name in self.multicasts), *rest])
 
     def reversions(self, scheme: Scheme) -> list[Table]:
         """Moves that each put some of a found scheme's keys back to what the user has today."""
@@ -83,6 +84,11 @@ class Space:
         today = next((one.table(derived=False) for one in self.baselines if one.kind == scheme.kind), {})
         moves: list[Table] = [{"multicast": None}] if None in self.multicasts else []
         return [*moves, *({key: today.get(key) for key in keys} for keys in scheme.optional_keys)]
+
+    def at_storage(self, scheme: Scheme, storage: float) -> list[Scheme]:
+        """The scheme with this much stored on the hosts, if it can make use of that."""
+        move = scheme.at_storage(self._bounds.job, storage)
+        return self.moved(scheme, [move]) if move else []
 
     def moved(self, scheme: Scheme, moves: Iterable[Table]) -> list[Scheme]:
         """One scheme for each move that stays within bounds."""
@@ -100,6 +106,11 @@ class Space:
     def _made(self, kind: type[Scheme], tables: Iterable[Table]) -> list[Scheme]:
         schemes = []
         for table in tables:
+            if unknown := table.keys() - kind.model_fields.keys():
+                key = min(unknown)
+                raise InputError(
+                    f'its search space has the unknown key "{key}"; {suggestion(key, kind.model_fields)}'
+                )
             with suppress(ValueError):  # the move left the cluster's bounds
                 if (tidy := kind.tidied(table, self._bounds)) is not None:
                     scheme = kind.model_validate(

@@ -48,6 +48,7 @@ def tune_scenario(
         try:
             search.run()
             leaders = list(map(search.simplified, search.finalists()))
+            leaders += search.at_codes_storage(leaders)
         except KeyboardInterrupt:
             if not search.standings():
                 raise

@@ -58,3 +58,17 @@ def test_a_host_shares_a_draw_and_a_fault():
 def test_refusals(settings, message):
     with pytest.raises(rackemu.InputError, match=message):
         rackemu.run(tables(UNCODED, **RACK), settings)
+
+
+def test_a_host_stalls_once_all_its_workers_are_paused_by_whatever_faults():
+    faults = [{"kind": "pause", "worker": worker, "duration": "10 s"} for worker in (0, 1)]
+    assert outcome(
+        UNCODED, **RACK, **LINKS, cluster__workers_per_host=2, fault=faults
+    ).total_s == pytest.approx(13, abs=1e-3)
+
+
+def test_a_dead_worker_s_chunk_leaves_the_shared_nic_to_its_neighbour():
+    # Each host gets x and one chunk of 2 MB.
+    crash = [{"kind": "crash", "worker": [0, 2]}]
+    got = outcome({"kind": "mds", "k": 2}, **RACK, **LINKS, cluster__workers_per_host=2, fault=crash)
+    assert got.total_s == pytest.approx(3, abs=1e-3)

@@ -3,13 +3,14 @@
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 from builders import experiment, outcome, tables
 from emulator.policies import Pieces
 
 import rackemu
 from rackemu.codes.decoder import FREE
-from rackemu.plan import Collector, Gather, Site, Status
+from rackemu.plan import Collector, CopiesDecoder, Gather, Site, Status
 from rackemu.timeline import Phase
 
 # Two tasks of 1 s, each of a 1 MB chunk. x is 1 MB too, and a result 8 bytes.
@@ -183,3 +184,59 @@ def test_the_manual_documents_all_that_a_collector_can_ask_and_hear():
         len(names) > 15
         and [name for name in names if f"{name}`" not in page and f"{name}(" not in page] == []
     )
+
+
+class Coded(Pieces):
+    """Its chunks take the master a while to make."""
+
+    def build(self, plan):
+        chunks = plan.encode(plan.a, 2, 2, np.copy)
+        decoder = partial(CopiesDecoder, 2)
+        plan.collect(plan.multiply([0, 1], chunks, plan.b), (2, 1), partial(self.collector, decoder=decoder))
+
+
+@pytest.mark.parametrize(("scheme", "total_s"), [(Pieces, 1), (Coded, 3)])
+def test_a_collector_may_call_off_the_plan_and_deal_the_tasks_itself(scheme, total_s):
+    class Dealer(Gather):
+        def __init__(self, site, goal, decoder):
+            super().__init__(site, goal, decoder)
+            self.left = [0, 1]
+            site.cancel(self.left)
+
+        def on_idle(self, worker):
+            if self.left:
+                self.site.start(self.left.pop(), worker)
+
+    settings = PAIR | {"job__preloaded": "none", "cluster__master_speed": "500 kFLOP/s"}  # 1 s a chunk
+    assert outcome(scheme(collector=Dealer), **settings).total_s == total_s
+
+
+def test_a_dead_worker_takes_no_order_and_giving_up_ends_the_trial():
+    class Stubborn(Gather):
+        def on_loss(self, index):
+            self.tick()
+            if not self.site.start(index, index):
+                super().on_loss(index)
+
+        def tick(self):
+            self.site.after(0.1, self.tick)
+
+    crash = {"kind": "crash", "worker": 1, "duration": "2 s"}
+    assert "lacks 1" in outcome(Pieces(collector=Stubborn), **PAIR, fault=[crash]).failure
+
+
+def test_silence_is_told_for_a_crash_a_pause_and_a_cut_but_not_a_slow_link():
+    heard = []
+
+    class Listener(Gather):
+        def on_silence(self, workers):
+            heard.append((workers, self.site.silent_since(workers[0])))
+
+    faults = [
+        {"kind": "slow", "rack": 0, "slowdown": 9, "duration": "1 s"},
+        {"kind": "cut", "rack": 1, "at": "0.1 s", "duration": "0.1 s"},
+        {"kind": "pause", "worker": 2, "at": "0.3 s", "duration": "0.1 s"},
+        {"kind": "crash", "worker": 0, "at": "0.4 s"},
+    ]
+    outcome(Pieces(collector=Listener), **PAIR | {"workers": 2}, fault=faults)
+    assert heard == [([2, 3], 0.1), ([2], 0.3), ([0], 0.4)]

@@ -24,6 +24,15 @@ def random_scheme(pick, sizes):
             {"kind": "uncoded"},
             {"kind": "replication", "copies": pick.randint(1, min(3, workers))},
             {"kind": "speculative", "quantile": pick.random(), "multiplier": 1.1, "detect_after": "0.5 s"},
+            {
+                "kind": "speculative",
+                "tasks": pick.randint(2, 4),
+                "locality_wait": "0.2 s",
+                "detect_after": "0.5 s",
+            },
+            *[{"kind": "dynamic", "tasks": pick.randint(1, 6)}] * 2,
+            {"kind": "rateless", "tasks": pick.randint(1, 6), "redundancy": 1 + pick.random()},
+            {"kind": "rateless", "tasks": pick.randint(3, 9), "redundancy": 3, "code": "lt"},
             {"kind": "mds", "k": pick.randint(1, workers)},
             {"kind": "polynomial", "k": pick.randint(1, workers), "cost": pick.choice(["real", "ideal"])},
             {
@@ -109,9 +118,10 @@ def test_invariants(seed):
     transfers, operations = spans[spans["peer"] >= 0], spans[spans["peer"] < 0]
 
     if outcome.total_s is None:
-        assert any(fault.kind == "crash" for fault in scenario.fault), outcome.failure
+        is_aborted = "failed 4 times" in outcome.failure
+        assert is_aborted or any(fault.kind == "crash" for fault in scenario.fault), outcome.failure
         assert "lacks" in outcome.failure
-        if scenario.scheme[0].kind == "restless":  # it goes on for as long as any worker does
+        if scenario.scheme[0].kind in ("restless", "dynamic", "speculative") and not is_aborted:
             dead = timeline.outages["node"][np.isinf(timeline.outages["end_s"])]
             assert set(range(cluster.workers)) <= set(dead.tolist())
     else:

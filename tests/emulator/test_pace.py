@@ -18,7 +18,7 @@ SLOW = {"dist": "share", "p": 0.3, "value": 10}
     [
         {"slowdown": SLOW},
         JITTER,
-        {"slowdown": SLOW | {"per": "host"}, "delay": "2 s"},
+        {"slowdown": SLOW | {"per": "Host"}, "delay": "2 s"},
         {"slowdown": SLOW | {"lasts": "130 ms"}},
         {"slowdown": SLOW | {"lasts": "0.3 s"}, "delay": JITTER["delay"] | {"lasts": "0.7 s"}},
     ],
@@ -80,6 +80,10 @@ def test_a_delay_that_lasts_is_paid_in_each_period():
     # 10 s of work at 3 s a period fills three periods of 4 s, and takes 1 s + 1 s of the fourth.
     stall = {"dist": "constant", "value": "1 s", "lasts": "4 s"}
     assert outcome(UNCODED, racks=1, workers=1, job=JOB, stragglers={"delay": stall}).total_s == 14
+    got = outcome(
+        Pieces(pieces=50), racks=1, workers=1, job=JOB | {"work": "9 s"}, stragglers={"delay": stall}
+    )
+    assert got.total_s == pytest.approx(12)  # the work ends with the third period
 
 
 def test_a_period_longer_than_the_job_changes_nothing():
@@ -131,6 +135,7 @@ def test_a_trial_that_cannot_finish_ends_though_the_traffic_never_does():
         ({"slowdown": SLOW | {"lasts": "1 s", "per": "task"}}, "takes no lasts"),
         ({"slowdown": SLOW | {"lasts": "1 s", "burst": 2}}, "cannot go with lasts"),
         ({"uplink_slowdown": SLOW | {"per": "host"}}, "drawn per rack"),
+        ({"delay": {"dist": "constant", "value": "1 s", "lasts": "1 s"}}, "for good"),
     ],
 )
 def test_refusals(stragglers, message):

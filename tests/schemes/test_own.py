@@ -75,6 +75,12 @@ def test_the_tuner_searches_the_choices_of_an_own_scheme():
     assert len({one.keys["size"] for one in candidates if one.keys["kind"] == "groups"}) >= 8
 
 
+def test_a_mistyped_choice_is_named(tmp_path):
+    (tmp_path / "mine.py").write_text(Path(OWN["file"]).read_text().replace('{"size"', '{"sise"'))
+    with pytest.raises(rackemu.InputError, match=r'scheme "groups": .*"sise"; did you mean "size"'):
+        rackemu.tune(tables(OWN | {"file": str(tmp_path / "mine.py")}), effort=0.01, jobs=1)
+
+
 @pytest.mark.parametrize("part", ["emulator", "plan", "tuning"])
 def test_no_scheme_is_named_in(part):
     source = " ".join(path.read_text() for path in Path(rackemu.__file__).parent.glob(f"{part}/*.py"))

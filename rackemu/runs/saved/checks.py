@@ -74,6 +74,8 @@ def check_timeline(timeline: Timeline) -> None:
     )
     _require(
         *(_within(rows["node"], 0, timeline.master) for rows in (spans, progress, outages, restarts)),
+        (timeline.moved.dtype.kind, timeline.moved.ndim) == ("i", 1)
+        and _within(timeline.moved, 0, len(spans) - 1),
         _within(spans["peer"], -1, timeline.master),
         _within(spans["phase"], 0, len(PHASES) - 1),
         _within(spans["status"], Status.DONE, Status.CRASHED),

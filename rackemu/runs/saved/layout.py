@@ -10,6 +10,8 @@ from msgspec import Meta, Struct
 
 RESULT, TIMELINES = "result.json", "timelines.npz"
 ARRAYS = ("spans", "progress", "outages", "sampled_s", "uplink_use")
+OPTIONAL_ARRAYS = ("restarts", "moved")
+"""Left out where they are empty."""
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
 _STEM_BYTES = 200
 

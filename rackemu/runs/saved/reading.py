@@ -17,8 +17,8 @@ from rackemu.runs.picks import PICKS
 from rackemu.runs.result import FORMAT, Figures, Result
 from rackemu.runs.saved.checks import check_document, check_timeline
 from rackemu.runs.saved.folder import MANIFEST, locate
-from rackemu.runs.saved.layout import ARRAYS, RESULT, TIMELINES, Index
-from rackemu.timeline import OUTAGE, Grid, Timeline
+from rackemu.runs.saved.layout import ARRAYS, OPTIONAL_ARRAYS, RESULT, TIMELINES, Index
+from rackemu.timeline import Grid, Timeline
 from rackemu.units import show_bytes
 
 _ALWAYS_FITS_BYTES = 100e6
@@ -101,8 +101,8 @@ def _read_timelines(path: Path, index: Index, figures: Figures) -> _Stored:
             completed=entry.failure is None,
             failure=entry.failure,
             grid=grid,
-            restarts=arrays.get(f"{key}/restarts", np.zeros(0, OUTAGE)),
             **{name: arrays[f"{key}/{name}"] for name in ARRAYS},
+            **{name: arrays[f"{key}/{name}"] for name in OPTIONAL_ARRAYS if f"{key}/{name}" in arrays},
         )
         check_timeline(read)
         return read

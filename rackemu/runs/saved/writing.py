@@ -11,7 +11,7 @@ import numpy as np
 from rackemu.runs.picks import PICKS
 from rackemu.runs.result import FORMAT, Result
 from rackemu.runs.saved.folder import Writer, check_room, json_writer, replace_files
-from rackemu.runs.saved.layout import ARRAYS, RESULT, TIMELINES, Entry, Index, answer_files
+from rackemu.runs.saved.layout import ARRAYS, OPTIONAL_ARRAYS, RESULT, TIMELINES, Entry, Index, answer_files
 from rackemu.scenario.paths import input_files
 from rackemu.timeline import Timeline
 
@@ -50,8 +50,7 @@ def _write_arrays(timelines: dict[str, Timeline], file: IO[bytes]) -> None:
     for key, timeline in timelines.items():
         arrays["rack_sizes"] = np.array(timeline.rack_sizes)
         arrays |= {f"{key}/{name}": getattr(timeline, name) for name in ARRAYS}
-        if len(timeline.restarts):
-            arrays[f"{key}/restarts"] = timeline.restarts
+        arrays |= {f"{key}/{name}": rows for name in OPTIONAL_ARRAYS if len(rows := getattr(timeline, name))}
         if grid := timeline.grid:
             arrays |= {f"{key}/arrived_s": grid.arrived_s, f"{key}/known_s": grid.known_s}
     np.savez_compressed(file, **arrays)

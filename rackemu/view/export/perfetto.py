@@ -49,8 +49,9 @@ class _Trace:
 
     def events(self) -> Iterator[Event]:
         timeline = self._timeline
-        for row in timeline.spans.tolist():
-            yield from self._span(*row)
+        moved = set(timeline.moved.tolist())
+        for index, row in enumerate(timeline.spans.tolist()):
+            yield from self._span(index in moved, *row)
         outages = [(*row, row[2] == np.inf) for row in timeline.outages.tolist()]
         outages += [(*row, True) for row in timeline.restarts.tolist()]
         for node, start_s, end_s, is_crash in sorted(outages, key=lambda outage: outage[1]):
@@ -62,11 +63,13 @@ class _Trace:
         yield from self._names()
 
     def _span(
-        self, node: int, peer: int, phase: int, status: int, critical: bool, *figures: float
+        self, is_moved: bool, node: int, peer: int, phase: int, status: int, critical: bool, *figures: float
     ) -> Iterator[Event]:
         timeline, (start_s, end_s, nominal_s, size_bytes) = self._timeline, figures
         start, end, kind = _ns(start_s), _ns(end_s), PHASES[phase]
         name = kind if status == Status.DONE else f"{kind} ({_STATUSES[status]})"
+        if is_moved:
+            name = f"moved {name}"
         args: dict[str, Any] = {"status": _STATUSES[status], "critical": critical}
         if peer < 0:
             args |= {"node": timeline.name(node), "nominal_s": nominal_s}

@@ -75,6 +75,8 @@ def _clauses(timeline: Timeline, first: Timeline, now_s: float) -> list[str]:
     if costs_s[cause := max(costs_s, key=costs_s.__getitem__)] > 2 * _WORTH_SAYING * timeline.end_s:
         clauses.append(f"spent {costs_s[cause] / timeline.end_s:.0%} {cause}")
     tasks = timeline.spans["status"][timeline.spans["phase"] == Phase.COMPUTE]
+    if moved := int((timeline.spans["status"][timeline.moved] == Status.DONE).sum()):
+        clauses.append(f"moved {counted(moved, 'task')}")
     if dropped := int((tasks == Status.CANCELLED).sum()):
         clauses.append(f"left {counted(dropped, 'task')} behind")
     return clauses
@@ -134,6 +136,14 @@ def describe_span(timeline: Timeline, index: int) -> str:
     elif took_s > span.nominal_s * 1.05:
         times = _multiple(took_s / span.nominal_s, span.status != "done")
         facts.append(f"{times} its nominal {show_time(span.nominal_s)}")
+    if index in timeline.moved:
+        facts.append("taken over from another worker")
+    elif span.phase == "compute":
+        own = (timeline.spans["node"] == timeline.spans["node"][index]) & (
+            timeline.spans["phase"] == Phase.COMPUTE
+        )
+        if own.sum() > 1:
+            facts.append(f"task {own[: index + 1].sum():,} of its {own.sum():,}")
     if span.status != "done":
         facts.append(span.status)
     if span.critical:

@@ -20,6 +20,10 @@ class Activity(IntEnum):
     CRASHED = 7
     PAUSED = 8
     DEAD = 9
+    MOVED = 10
+    """A task that its worker took over from another."""
+    NEXT_TASK = 11
+    """As `COMPUTE`, for every other task of a worker, so that neighbours can be told apart."""
 
 
 class Look(NamedTuple):
@@ -39,6 +43,8 @@ LOOKS = {
     Activity.CRASHED: Look("✗", "#ff5f5f"),
     Activity.PAUSED: Look("═", "#af875f"),
     Activity.DEAD: Look("┄", "#af5f5f"),
+    Activity.MOVED: Look("▓", "#87d700"),
+    Activity.NEXT_TASK: Look("▆", "#00875f"),
 }
 UPLINK, MUTED, FAINT = "#5fafd7", "#8a8a8a", "#585858"
 GOOD, BAD, SLOW = (LOOKS[key].colour for key in (Activity.COMPUTE, Activity.CRASHED, Activity.STRAGGLING))
@@ -50,10 +56,15 @@ UPLINK_LEVELS = " ⣀⣤⣶⣿"
 _PLAIN = {
     "▒": "e", "━─": "-", "▇■▰": "#", STRAGGLING_LEVELS: "~", "◆": "D", "○": "o", "✗": "X", "═": "=", "┄": "x",
     "⣀·▱…": ".", "⣤▪": ":", "⣶": "!", "⣿": "H", "│├": "|", "┬┴": "+", "└": "`", "✓": "*", "▼": "v", "▸": ">",
+    "▆": "%", "▓": "M",
 }  # fmt: skip
 TO_ASCII = str.maketrans({glyph: plain for glyphs, plain in _PLAIN.items() for glyph in glyphs})
 
 
 def legend(timelines: Sequence[Timeline]) -> list[Activity]:
-    paused = any(np.isfinite(timeline.outages["end_s"]).any() for timeline in timelines)
-    return [Activity(number) for number in range(Activity.ENCODE, Activity.PAUSED + paused)]
+    kinds = [Activity(number) for number in range(Activity.ENCODE, Activity.PAUSED)]
+    if any(len(timeline.moved) for timeline in timelines):
+        kinds.insert(kinds.index(Activity.STRAGGLING), Activity.MOVED)
+    if any(np.isfinite(timeline.outages["end_s"]).any() for timeline in timelines):
+        kinds.append(Activity.PAUSED)
+    return kinds

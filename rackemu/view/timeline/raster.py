@@ -26,6 +26,8 @@ _VOTES = {
     Activity.CRASHED: 1e9,
     Activity.PAUSED: 2.1,
     Activity.DEAD: 1e-9,
+    Activity.MOVED: 1.5,
+    Activity.NEXT_TASK: 0.0,
 }
 
 
@@ -67,21 +69,26 @@ class Raster:
 
 def rasterise(timeline: Timeline, layout: Layout, axis: Axis, critical_only: bool = False) -> Raster:
     spans, votes = timeline.spans, _Votes(timeline, layout, axis)
+    is_moved = np.zeros(len(spans), bool)
+    is_moved[timeline.moved] = True
     if critical_only:
-        spans = spans[spans["critical"]]
+        spans, is_moved = spans[spans["critical"]], is_moved[spans["critical"]]
     else:
         votes.outages(timeline.outages, np.isinf(timeline.outages["end_s"]))
         votes.outages(timeline.restarts, np.ones(len(timeline.restarts), bool))
-    votes.spans(spans)
+    votes.spans(spans, is_moved)
     counts = votes.counts()
     workers = np.array([len(lane.workers) or 1 for lane in layout.lanes])
-    level = np.minimum((counts[Activity.COMPUTE] + counts[Activity.STRAGGLING]) / workers[:, None], 1)
+    level = np.minimum(
+        (counts[[Activity.COMPUTE, Activity.STRAGGLING, Activity.MOVED]].sum(axis=0)) / workers[:, None], 1
+    )
     for number, lane in enumerate(layout.lanes):
         if lane.kind == "uplink":
             level[number] = uplink_use(timeline, lane.racks, axis)
-    return Raster(
-        (counts * np.array([_VOTES[kind] for kind in Activity])[:, None, None]).argmax(axis=0), level
-    )
+    activity = (counts * np.array([_VOTES[kind] for kind in Activity])[:, None, None]).argmax(axis=0)
+    is_next = 2 * counts[Activity.NEXT_TASK] > counts[Activity.COMPUTE]
+    activity[(activity == Activity.COMPUTE) & is_next] = Activity.NEXT_TASK
+    return Raster(activity, level)
 
 
 def uplink_use(timeline: Timeline, racks: range, axis: Axis) -> Floats:
@@ -104,7 +111,7 @@ class _Votes:
     def counts(self) -> Floats:
         return self._steps.cumsum(axis=2)[:, :-1, 1:-2]
 
-    def spans(self, spans: NDArray[Any]) -> None:
+    def spans(self, spans: NDArray[Any], is_moved: Bools) -> None:
         start_s, end_s = spans["start_s"].copy(), np.minimum(spans["end_s"], self._timeline.end_s)
         node, peer, phase, status = (spans[name].copy() for name in ("node", "peer", "phase", "status"))
         start, natural_stop = self._axis.column(start_s), self._axis.column(end_s)
@@ -120,7 +127,13 @@ class _Votes:
         due = np.minimum(self._axis.column(due_s), stop[at])
         brief = (natural_stop[at] == start[at]) & (2 * due_s >= start_s[at] + end_s[at])
         due[brief] = stop[at[brief]]
-        self._add(Activity.COMPUTE, lane[at], start[at], due)
+        moved, is_odd = is_moved[at], _turns(node[at]) % 2 == 1
+        for activity, these in (
+            (Activity.COMPUTE, ~moved),
+            (Activity.NEXT_TASK, ~moved & is_odd),
+            (Activity.MOVED, moved),
+        ):
+            self._add(activity, lane[at[these]], start[at[these]], due[these])
         self._add(Activity.STRAGGLING, lane[at], due, stop[at])
 
         for activity, of_phase in ((Activity.ENCODE, Phase.ENCODE), (Activity.DECODE, Phase.DECODE)):
@@ -150,6 +163,14 @@ class _Votes:
         first = lane * self._steps.shape[2] + 1
         steps += np.bincount(first + start, weights, len(steps))
         steps -= np.bincount(first + np.minimum(stop, self._axis.columns + 1), weights, len(steps))
+
+
+def _turns(nodes: Ints) -> Ints:
+    """How often each has come before."""
+    order = np.argsort(nodes, kind="stable")
+    turns = np.empty(len(nodes), np.int64)
+    turns[order] = np.arange(len(nodes)) - np.searchsorted(nodes[order], nodes[order])
+    return turns
 
 
 def far_end(node: Ints, peer: Ints) -> Ints:

@@ -102,7 +102,7 @@ def _labels(layout: Layout, tops: list[float], heights: list[float]) -> Iterator
         label = (
             racks_label(lane.racks)
             if lane.kind == "nodes" and lane.racks
-            else lane.label * (lane.kind != "nodes")
+            else ("" if lane.kind == "nodes" else lane.label)
         )
         label_y = y + 6 * (lane.kind == "nodes" and not lane.workers and height < 6)
         if label and (lane.kind != "nodes" or free <= label_y <= last - 4):
@@ -169,7 +169,7 @@ def _shape(kind: int, x: float, y: float, width: float, height: float) -> str:
 def _path(kind: Activity, outline: str) -> str:
     is_mark = kind in (Activity.CANCELLED, Activity.CRASHED)
     paint = f'fill="none" stroke="{LOOKS[kind].colour}"' if is_mark else f'fill="{LOOKS[kind].colour}"'
-    return f'<path {paint} d="{outline}"><title>{kind.name.lower()}</title></path>'
+    return f'<path {paint} d="{outline}"><title>{kind.name.lower().replace("_", " ")}</title></path>'
 
 
 def _text(

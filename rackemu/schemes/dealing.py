@@ -1,0 +1,174 @@
+"""Many tasks for each worker: how many, how to cut them, and who gets which."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from rackemu import limits
+from rackemu.arrays import Floats, Ints
+from rackemu.cluster import Cluster
+from rackemu.cluster.keys import MEASURED
+from rackemu.codes.blocks import part_rows
+from rackemu.errors import InputError
+from rackemu.keys import Count
+from rackemu.plan import Job, Plan
+from rackemu.plan.storage import Storage
+from rackemu.schemes.placement import share_s, spread
+from rackemu.schemes.space import Bounds, Split
+from rackemu.schemes.tiling import tiled
+
+TaskCount = Annotated[Count, Field(le=limits.TASKS_PER_WORKER)]
+
+_MOST_TASKS, _MOST_IN_ALL = 16, 160_000
+"""By default, for each worker and for the cluster. More gain little, and take long to emulate."""
+
+
+def check_total(tasks: int) -> None:
+    if tasks > limits.TASKS:
+        raise InputError(f"{tasks:,} tasks in all is past the limit of {limits.TASKS:,}")
+
+
+def relative_speeds(cluster: Cluster, workers: Ints) -> Floats:
+    """Of these workers, to the cluster's fastest. They count as alike where that is measured or unlimited."""
+    fastest = cluster.speeds[: cluster.workers].max()
+    return np.ones(len(workers)) if fastest in (MEASURED, math.inf) else cluster.speeds[workers] / fastest
+
+
+def usual_tasks(job: Job, cluster: Cluster, split: Split, by_rows: bool = False) -> int:
+    """For each worker. More tasks shorten the wait for the last one, but add overhead and padding."""
+    whole_s = share_s(job, cluster, math.prod(split))
+    if not whole_s:
+        return 1
+
+    def estimate_s(tasks: int) -> float:
+        rows, columns = (tasks, 1) if by_rows else finer_cut(job, split, tasks)
+        entries = part_rows(job.rows, split[0] * rows) * part_rows(job.columns, split[1] * columns)
+        task_s = whole_s * entries * math.prod(split) / (job.rows * job.columns)
+        return (tasks + 1) * (task_s + job.task_overhead)
+
+    most = max(min(_MOST_TASKS, _MOST_IN_ALL // math.prod(split)), 1)
+    return min(range(1, most + 1), key=estimate_s)
+
+
+def task_choices(bounds: Bounds) -> list[int]:
+    """For the tuner, which cannot afford as many on a large cluster."""
+    most = max(_MOST_IN_ALL // bounds.cluster.workers, 2)
+    return [tasks for tasks in (1, 2, 3, 4, 6, 9, 12, 16, 24, 36) if tasks <= most]
+
+
+def finer_cut(job: Job, split: Split, tasks: int) -> Split:
+    """One worker's block of the answer as rows and columns of tasks, so that a task's inputs are small."""
+    cuts = [(tasks // columns, columns) for columns in range(1, tasks + 1) if tasks % columns == 0]
+    if job.kind == "matvec":
+        return cuts[0]
+    return min(cuts, key=lambda cut: job.rows / (split[0] * cut[0]) + job.columns / (split[1] * cut[1]))
+
+
+def counts_by_speed(speeds: Floats, total: int) -> Ints:
+    """Tasks for each worker, so that the last to finish does so as early as can be."""
+    counts: Ints = np.floor(total * speeds / speeds.sum()).astype(np.int64)
+    while (left := total - counts.sum()) > 0:
+        next_s = (counts + 1) / speeds
+        # Those whose next task would end before anyone's next but one.
+        soonest = np.argsort(next_s, kind="stable")[
+            : min(left, (next_s <= (next_s + 1 / speeds).min()).sum())
+        ]
+        counts[soonest] += 1
+    return counts
+
+
+@dataclass
+class Deal:
+    """The uncoded tasks of a plan. Task t is block t of the answer, and each worker does its own in order."""
+
+    plan: Plan
+    split: Split
+    workers: Ints
+    """By task."""
+    results: Ints
+
+    @classmethod
+    def of(cls, plan: Plan, tiles: Split, tasks: int, by_speed: bool) -> "Deal":
+        """Each worker gets a tile of the answer, as it would with no scheme, cut into this many tasks."""
+        check_total(math.prod(tiles) * tasks)
+        rows, columns = finer_cut(plan.job, tiles, tasks)
+        split, owners = (
+            (tiles[0] * rows, tiles[1] * columns),
+            tiled(plan, spread(plan.cluster, math.prod(tiles)), tiles),
+        )
+        row, column = np.divmod(np.arange(math.prod(split)), split[1])
+        workers = owners[row // rows * tiles[1] + column // columns]
+        if by_speed:  # neighbours' tiles share chunks, so a faster worker takes on some of the next one's
+            owners = np.sort(owners)
+            counts = counts_by_speed(relative_speeds(plan.cluster, owners), len(workers))
+            workers[np.argsort(workers, kind="stable")] = np.repeat(owners, counts)
+        left, right = plan.cut(plan.a, split[0]), plan.cut(plan.b, split[1])
+        return cls(plan, split, workers, plan.multiply(workers, left[row], right[column]))
+
+    @property
+    def input_blocks(self) -> Ints:
+        """[task, side]"""
+        return self.plan.step_of(self.results[0])[0].inputs
+
+    @cached_property
+    def inputs(self) -> list[list[int]]:
+        """By task: those that set it apart. An operand that is not cut is on every host with a task."""
+        inputs: list[list[int]] = self.input_blocks[:, [parts > 1 for parts in self.split]].tolist()
+        return inputs
+
+    @property
+    def shares_inputs(self) -> bool:
+        """Whether a chunk that sets a task apart serves other tasks too."""
+        return min(self.split) > 1
+
+    def chunk_bytes(self, block: int) -> float:
+        return self._chunk_bytes[0 if block < self._first_right else 1]
+
+    @cached_property
+    def _first_right(self) -> int:
+        return int(self.input_blocks[0, 1])
+
+    @cached_property
+    def _chunk_bytes(self) -> list[float]:
+        return [self.plan.step_of(block)[0].size_bytes for block in self.input_blocks[0]]
+
+    @cached_property
+    def tasks_of(self) -> dict[int, list[int]]:
+        tasks_of: dict[int, list[int]] = {}
+        for task, worker in enumerate(self.workers.tolist()):
+            tasks_of.setdefault(worker, []).append(task)
+        return tasks_of
+
+    @cached_property
+    def storage(self) -> Storage:
+        return Storage(self.plan)
+
+    def local_hosts(self, task: int) -> list[int]:
+        """Its own worker's, and any others that hold all its preloaded inputs."""
+        home = self.plan.cluster.host_list[self.workers[task]]
+        if self.plan.job.replicas == 1:
+            return [home]
+        held = [self.storage.holders(block) for block in self.inputs[task] if self.storage.preloaded[block]]
+        return [
+            home,
+            *(
+                host
+                for host in min(held, key=len, default=())
+                if host != home and all(host in hosts for hosts in held)
+            ),
+        ]
+
+    @cached_property
+    def task_s(self) -> list[float]:
+        """By worker: roughly a task's time with no straggling, as a scheduler would know it."""
+        job, cluster = self.plan.job, self.plan.cluster
+        entries = math.prod(self.plan.step_of(self.results[0])[0].shape)
+        fastest_s = share_s(job, cluster, 1) * entries / (job.rows * job.columns)
+        task_s: list[float] = (
+            fastest_s / relative_speeds(cluster, np.arange(cluster.workers)) + job.task_overhead
+        ).tolist()
+        return task_s

@@ -1,0 +1,97 @@
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from rackemu import limits
+from rackemu.arrays import Ints
+from rackemu.cluster import Cluster
+from rackemu.errors import InputError
+from rackemu.keys import Positive
+from rackemu.plan import Job, Plan
+from rackemu.plan.storage import Storage
+from rackemu.schemes.dealing import Deal, TaskCount, task_choices, usual_tasks
+from rackemu.schemes.dynamic.stealer import Stealer
+from rackemu.schemes.flat import FlatScheme
+from rackemu.schemes.placement import best_split
+from rackemu.schemes.space import Bounds, Table
+
+_GOLDEN = (5**0.5 - 1) / 2
+"""Its multiples fall evenly on a circle, however many there are."""
+
+
+class Dynamic(FlatScheme):
+    """No code: small tasks are dealt by known speed. Idle workers take others' tasks, and race the last."""
+
+    kind: Literal["dynamic"] = "dynamic"
+    tasks: TaskCount | None = None
+    """Tasks for each worker, on average. Default: up to 16, and fewer where `task_overhead` tells."""
+    storage: Annotated[Positive, Field(ge=1)] | None = None
+    """With preloaded data, hosts keep spare chunks up to this storage, such as a code's. Default: none."""
+
+    is_code: ClassVar[bool] = False
+    adapts: ClassVar[bool] = True
+    optional_keys: ClassVar[Sequence[Sequence[str]]] = [["split"], ["tasks"]]
+
+    def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
+        if self.storage and job.preloaded == "none":
+            raise InputError(
+                'storage is for spare copies of preloaded data; set job.preloaded = "a" or "all"'
+            )
+        split = self.split_within(job, self.available(cluster))
+        return {"split": split, "tasks": self.tasks or usual_tasks(job, cluster, split)}
+
+    def build(self, plan: Plan) -> None:
+        deal = Deal.of(plan, self.chosen_split, self.tasks or 1, by_speed=True)
+        if self.storage:
+            plan.spare_copies = _spare_copies(deal, self.storage)
+        plan.collect(deal.results, deal.split, partial(Stealer, deal=deal))
+
+    def survives(self, plan: Plan, racks: int) -> bool:
+        return True
+
+    def extra_work(self, plan: Plan) -> float:
+        """About one task of each worker is raced."""
+        return 1 / (self.tasks or 1)
+
+    @classmethod
+    def choices(cls, bounds: Bounds) -> Mapping[str, Sequence[Any]]:
+        return {"tasks": task_choices(bounds)}
+
+    @classmethod
+    def starts(cls, bounds: Bounds) -> Iterable[Table]:
+        split = best_split(bounds.job, bounds.workers)
+        return [{"split": split, "tasks": tasks} for tasks in (None, 1, 4)]
+
+    def at_storage(self, job: Job, storage: float) -> Table | None:
+        return None if job.preloaded == "none" else {"storage": round(storage, 3)}
+
+
+def _spare_copies(deal: Deal, storage: float) -> tuple[Ints, Ints]:
+    """Of A's chunks, those that a worker reaches last come first, as a thief takes them first.
+
+    Each goes to a worker that has the same chunks of B, and one worker's are scattered over many.
+    """
+    held, (left, right) = Storage(deal.plan), deal.input_blocks.T
+    chunk_bytes = deal.plan.step_of(left[0])[0].size_bytes
+    count = int((storage * held.matrix_bytes() - held.held_bytes()) / chunk_bytes + 1e-6)
+    # One task for each pair of a worker and a chunk, from each worker's last chunk back to its first.
+    nodes = deal.plan.cluster.nodes
+    tasks = np.unique((left.max() - left) + deal.workers * (left.max() + 1), return_index=True)[1]
+    owners = deal.workers[tasks]
+    from_end = np.arange(len(tasks)) - np.searchsorted(owners, owners)
+    order = np.argsort(from_end, kind="stable")
+    # The workers that read each chunk of B.
+    columns, mates = np.divmod(np.unique(right * nodes + deal.workers), nodes)
+    first, size = np.searchsorted(columns, right[tasks]), np.bincount(columns)[right[tasks]]
+    place = np.searchsorted(columns * nodes + mates, right[tasks] * nodes + owners) - first
+    count = min(max(count, 0), len(tasks) * int(size.max() - 1))
+    if count > limits.TRANSFERS:
+        raise InputError(f"storage = {storage:g} takes more than the limit of {limits.TRANSFERS:,} copies")
+    lap, at = np.divmod(np.arange(count), len(tasks))
+    at = order[at]
+    others = np.maximum(size[at] - 1, 1)
+    step = 1 + (((from_end[at] + 1) * _GOLDEN % 1 * others).astype(np.int64) + lap) % others
+    return left[tasks[at]], mates[first[at] + (place[at] + step) % size[at]]

@@ -1,0 +1,198 @@
+"""The master of `dynamic`: it hands the tasks that would finish last to idle workers.
+
+A stolen task stays in its owner's queue until the thief's result is in, so a theft can cost bandwidth but
+never a task. The master learns of no fault: a dead worker is one whose tasks are ever more overdue.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
+from heapq import heapify, heappop, heappush
+from itertools import islice
+from math import inf
+from typing import NamedTuple
+
+from rackemu.plan import CopiesDecoder, Gather, Goal, Site, Status
+from rackemu.schemes.dealing import Deal
+from rackemu.schemes.dynamic.thieves import Thieves
+from rackemu.schemes.dynamic.transfers import TransferEstimates
+
+_ROUNDS_PER_TASK = 8
+"""The master decides at most this often in the time of one task, for all idle workers at once."""
+_BACK_OFF = 0.05
+"""While no result comes, it looks again after this share of the wait."""
+_TASKS_IN_SIGHT, _SOURCES_IN_SIGHT = 16, 8
+_MOST_HANGS = 2
+
+
+class _UnderWay(NamedTuple):
+    """A task that a thief has, or whose result is on the wire."""
+
+    since_s: float
+    due_s: float
+
+
+class _Theft(NamedTuple):
+    seconds: float
+    thief: int
+    task: int
+    sources: dict[int, int]
+
+
+class Stealer(Gather):
+    def __init__(self, site: Site, goal: Goal, deal: Deal) -> None:
+        super().__init__(site, goal, partial(CopiesDecoder, len(deal.results)))
+        self._deal, self._cluster = deal, deal.plan.cluster
+        self._owner, self._results = deal.workers.data, deal.results.data
+        self._queues = {worker: dict.fromkeys(tasks) for worker, tasks in deal.tasks_of.items()}
+        """By worker: its own tasks that nobody else has, and that it has not been seen to finish."""
+        self._under_way: dict[int, _UnderWay] = {}
+        self._task_s = deal.task_s.copy()
+        """By worker: its time for a task, as last seen."""
+        self._heard_s: dict[int, float] = {}
+        """By worker: when it was last seen to finish a task or was given one."""
+        self._began_s: float | None = None
+        """When the first worker to deliver had its inputs."""
+        self._last_result_s = self._last_round_s = 0.0
+        self._next_round_s, self._round_s = inf, min(deal.task_s) / _ROUNDS_PER_TASK
+        self._thieves, self._network = Thieves(deal, self._task_s), TransferEstimates(self._cluster)
+        self._hangs: Counter[int] = Counter()
+        self._result_bytes = deal.plan.step_of(deal.results[0])[0].size_bytes
+        self._collecting_s = self._result_bytes / self._network.inflow(deal.tasks_of, goal.node)
+        """For each result, when the links to the master are full."""
+
+    def on_attempt_end(self, index: int, worker: int, status: Status) -> None:
+        if status is Status.DONE:
+            now, nominal_s = self.site.now, self._deal.task_s[worker]
+            if self._began_s is None:
+                self._began_s = max(now - nominal_s, 0.0)
+            if worker == self._owner[index] and index not in self._under_way:
+                self._task_s[worker] = max(now - self._heard_s.get(worker, self._began_s), nominal_s)
+            self._heard_s[worker] = self._last_result_s = now
+            self._hangs.pop(worker, None)
+        elif status is Status.CRASHED and not self.site.is_dead(worker):
+            self._hangs[worker] += 1
+
+    def on_result(self, index: int) -> None:
+        self._unqueue(index)
+        self._under_way.pop(index, None)
+        super().on_result(index)
+
+    def on_loss(self, index: int) -> None:
+        """It is taken over once it is overdue."""
+
+    def on_idle(self, worker: int) -> None:
+        if self._hangs[worker] < _MOST_HANGS:
+            self._thieves.add(worker)
+            self._plan_round(max(self._last_round_s + self._round_s, self.site.now))
+
+    def _plan_round(self, at_s: float) -> None:
+        if at_s < self._next_round_s:
+            self._next_round_s = at_s
+            self.site.after(max(at_s - self.site.now, 0.0), partial(self._round, at_s))
+
+    def _round(self, planned_s: float) -> None:
+        """Serves the queues and the stolen tasks in the order in which they would finish, the last first."""
+        if planned_s != self._next_round_s:
+            return
+        now = self._last_round_s = self.site.now
+        self._next_round_s = inf
+        # No theft brings the end nearer than this.
+        least_s = max(_ROUNDS_PER_TASK * self._round_s, self.outstanding * self._collecting_s)
+        for worker in [worker for worker in self._queues if self._queue_s(worker, now) >= least_s]:
+            self._catch_up(worker, now)
+        waits = [(-self._queue_s(worker, now), worker, True) for worker in self._queues]
+        waits += [(-_wait_s(under_way, now), task, False) for task, under_way in self._under_way.items()]
+        waits = [wait for wait in waits if -wait[0] >= least_s]
+        heapify(waits)
+        self._thieves.line_up()
+        from_afar_s = 0.0
+        while waits and self._thieves:
+            wait_s, key, is_queue = heappop(waits)
+            owner = key if is_queue else self._owner[key]
+            tasks = list(islice(reversed(self._queues[key]), _TASKS_IN_SIGHT)) if is_queue else [key]
+            thefts = [self._theft(thief, tasks, now) for thief in self._thieves.holding_inputs_of(owner)]
+            if -wait_s >= from_afar_s:
+                far = [self._theft(thief, tasks[:1], now) for thief in self._thieves.near(owner)]
+                from_afar_s, thefts = min((theft.seconds for theft in far), default=0.0), thefts + far
+            for theft in sorted(thefts, key=lambda theft: theft.seconds):
+                if theft.seconds <= -wait_s and theft.thief in self._thieves and self._order(theft, now):
+                    if is_queue and key in self._queues and (rest_s := self._queue_s(key, now)) >= least_s:
+                        heappush(waits, (-rest_s, key, True))
+                    break
+        if self._thieves and self.outstanding:
+            quiet_s = now - self._last_result_s
+            self._plan_round(now + (max(self._round_s, _BACK_OFF * quiet_s) or _BACK_OFF * now or 1e-9))
+
+    def _queue_s(self, worker: int, now: float) -> float:
+        """How much longer its queue may take. A task that is late is expected to take as long again."""
+        task_s, queued = self._task_s[worker], len(self._queues[worker])
+        quiet_s = now - self._heard_s.get(worker, self._began_s or 0.0)
+        return queued * quiet_s if quiet_s > task_s else queued * task_s - quiet_s
+
+    def _catch_up(self, worker: int, now: float) -> None:
+        """Asks how far the worker is, so that a wait for the network is not taken for slowness."""
+        for task in list(islice(self._queues[worker], 1)):
+            while self.site.holds(worker, self._results[task]):
+                self._unqueue(task)
+                self._heard_s[worker] = now
+                self._under_way[task] = _UnderWay(now, now + self._returning_s(worker, now))
+                if worker not in self._queues:
+                    return
+                task = next(iter(self._queues[worker]))
+
+    def _theft(self, thief: int, tasks: Iterable[int], now: float) -> _Theft:
+        """Of these tasks, the one for which the thief has least to fetch; and how long it would take."""
+        holds, inputs, size_bytes = self.site.holds, self._deal.inputs, self._deal.chunk_bytes
+        lacking = {task: [block for block in inputs[task] if not holds(thief, block)] for task in tasks}
+        task = min(lacking, key=lambda task: sum(map(size_bytes, lacking[task])))
+        sources, fetching_s = {}, 0.0
+        for block in lacking[task]:
+            seconds, sources[block] = min(
+                (self._network.seconds(source, thief, size_bytes(block), now), source)
+                for source in self._sources(block, task, now)
+            )
+            fetching_s += seconds
+        latency_s = self._cluster.route(self.goal.node, thief)[1]
+        return _Theft(latency_s + fetching_s + self._task_s[thief], thief, task, sources)
+
+    def _sources(self, block: int, task: int, now: float) -> list[int]:
+        """The master, and hosts that have answered lately. An overdue theft starts again from the master."""
+        sources = [self._cluster.master]
+        if task not in self._under_way or now <= self._under_way[task].due_s:
+            for host in islice(self._deal.storage.holders(block), _SOURCES_IN_SIGHT):
+                node = self._cluster.host_nodes(host)[0]
+                is_late = node in self._queues and now - self._heard_s.get(node, -inf) > self._task_s[node]
+                if not is_late and self.site.holds(node, block):
+                    sources.append(node)
+        return sources
+
+    def _order(self, theft: _Theft, now: float) -> bool:
+        seconds, thief, task, sources = theft
+        if not self.site.start(task, thief, sources):
+            if self.site.is_dead(thief):  # the connection is refused
+                self._thieves.remove(thief)
+            return False
+        for block, source in sources.items():
+            self._network.book(source, thief, self._deal.chunk_bytes(block), now)
+        self._unqueue(task)
+        self._under_way[task] = _UnderWay(now, now + seconds + self._returning_s(thief, now))
+        self._thieves.remove(thief)
+        self._thieves.note_help(thief, self._owner[task])
+        return True
+
+    def _returning_s(self, worker: int, now: float) -> float:
+        alone_s = self._network.seconds(worker, self.goal.node, self._result_bytes, now)
+        return alone_s + self.outstanding * self._collecting_s
+
+    def _unqueue(self, task: int) -> None:
+        owner = self._owner[task]
+        if (queue := self._queues.get(owner)) is not None:
+            queue.pop(task, None)
+            if not queue:
+                del self._queues[owner]
+
+
+def _wait_s(under_way: _UnderWay, now: float) -> float:
+    """What a further attempt has to beat. While the last is on time, it must be twice as fast."""
+    return now - under_way.since_s if now > under_way.due_s else (under_way.due_s - now) / 2

@@ -1,0 +1,234 @@
+"""The rules of Spark's TaskSetManager, as a collector."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from heapq import heappush, heappushpop
+from math import inf
+from typing import NamedTuple
+
+from rackemu.plan import CopiesDecoder, Gather, Goal, Site, Status
+from rackemu.schemes.dealing import Deal
+from rackemu.schemes.speculative.locality import IdleWorkers, Reach, WaitingTasks
+
+_MOST_FAILURES = 4  # spark.task.maxFailures
+_MOMENT = 1e-14
+"""Of the time now: long enough for all of an instant's events to come first."""
+
+
+class Rule(NamedTuple):
+    quantile: float
+    multiplier: float
+    min_runtime_s: float
+    locality_wait_s: float
+    detect_after_s: float
+
+
+class TaskSet(Gather):
+    """The plan starts the first wave. Every other attempt is launched on a worker that reports idle."""
+
+    def __init__(self, site: Site, goal: Goal, deal: Deal, rule: Rule) -> None:
+        tasks, self._cluster = len(deal.results), deal.plan.cluster
+        super().__init__(site, goal, partial(CopiesDecoder, tasks))
+        self._deal, self._rule = deal, rule
+        self._enough = max(1, int(rule.quantile * tasks))
+        self._running: dict[int, dict[int, float]] = {}
+        """By task and worker: when the attempt was launched. A lost one stays until that is noticed."""
+        self._tasks_on: defaultdict[int, set[int]] = defaultdict(set)
+        self._tried_on: defaultdict[int, list[int]] = defaultdict(list)
+        self._launched: deque[tuple[float, int, int]] = deque()
+        """The attempts that have not yet run long enough to be copied, oldest first."""
+        self._overdue: set[tuple[int, int]] = set()
+        self._lost: defaultdict[int, set[int]] = defaultdict(set)
+        """By worker: its tasks that are gone, which the driver has yet to learn."""
+        self._hung: set[int] = set()
+        self._failed_on: defaultdict[int, set[int]] = defaultdict(set)
+        self._failures: Counter[int] = Counter()
+        self._pending, self._retries, self._to_copy = (WaitingTasks(self._cluster) for _ in range(3))
+        self._idle, self._times_s = IdleWorkers(self._cluster), _Median()
+        self._reach = Reach.HOST if rule.locality_wait_s else Reach.ANYWHERE
+        """How far from its inputs a task that has not yet run may be started."""
+        self._is_waiting = False
+        self._look_at_s, self._is_aborted = inf, False
+
+        for worker, (first, *_) in deal.tasks_of.items():
+            self._note_launch(first, worker)
+        later = [task for task in range(tasks) if task not in self._running]
+        site.cancel(later)
+        for task in reversed(later):
+            self._pending.add(task, deal.local_hosts(task))
+
+    def on_idle(self, worker: int) -> None:
+        if worker in self._hung:
+            return
+        self._fail_all(worker, self._lost.pop(worker, ()))  # it has come back, and says that it is new
+        task = self._retries.take(worker, self._may_start)
+        if task is None:
+            task = self._pending.take(worker, self._may_start, self._reach)
+        if task is None:
+            task = self._to_copy.take(worker, self._may_copy)
+        if task is None:
+            self._idle.add(worker)
+            self._wait_for_locality()
+        else:
+            self._launch(task, worker)
+
+    def on_attempt_end(self, index: int, worker: int, status: Status) -> None:
+        if status is Status.DONE:
+            self._times_s.add(self.site.now - self._running[index][worker])
+        elif status is Status.CRASHED and self.site.is_dead(worker):
+            self._lost[worker].add(index)
+        elif status is Status.CRASHED:  # the task never returns, and holds its slot
+            self._hung.add(worker)
+            self.site.after(self._rule.detect_after_s, partial(self._on_hang_noticed, index, worker))
+
+    def on_result(self, index: int) -> None:
+        for worker in self._running.pop(index):
+            self._tasks_on[worker].remove(index)
+        self._to_copy.tasks.discard(index)
+        super().on_result(index)
+        self._plan_a_look()
+
+    def on_loss(self, index: int) -> None:
+        """The driver learns of it only after `detect_after`."""
+
+    def on_silence(self, workers: Sequence[int]) -> None:
+        self.site.after(self._rule.detect_after_s, partial(self._on_timeout, workers, self.site.now))
+
+    def lacks(self) -> str:
+        if self._is_aborted:
+            return f"{super().lacks()}, as a task failed {_MOST_FAILURES} times"
+        return super().lacks()
+
+    def _wait_for_locality(self) -> None:
+        if self._pending.tasks and self._reach < Reach.ANYWHERE and not self._is_waiting:
+            self._is_waiting = True
+            self.site.after(self._rule.locality_wait_s, self._reach_further)
+
+    def _reach_further(self) -> None:
+        self._reach, self._is_waiting = Reach(self._reach + 1), False
+        for worker in list(self._idle.nearest([])):
+            self.on_idle(worker)
+
+    def _on_timeout(self, workers: Sequence[int], since_s: float) -> None:
+        silent = [worker for worker in workers if self.site.silent_since(worker) == since_s]
+        for worker in silent:
+            self._idle.discard(worker)
+        for worker in silent:
+            self._lost.pop(worker, None)
+            self._fail_all(worker, self._tasks_on[worker])
+
+    def _on_hang_noticed(self, task: int, worker: int) -> None:
+        self._failed_on[task].add(worker)
+        self._fail_all(worker, [task])
+        self._hung.discard(worker)
+        if self.site.silent_since(worker) is None:
+            self.on_idle(worker)
+
+    def _fail_all(self, worker: int, tasks: Iterable[int]) -> None:
+        for task in sorted(self._tasks_on[worker].intersection(tasks)):
+            self.site.stop(task, worker)
+            self._tasks_on[worker].remove(task)
+            self._overdue.discard((task, worker))
+            self._to_copy.tasks.discard(task)
+            attempts = self._running[task]
+            del attempts[worker]
+            self._failures[task] += 1
+            if self._failures[task] == _MOST_FAILURES:
+                self._is_aborted = True
+                self.site.cancel(range(len(self.goal.results)))
+            elif not attempts:
+                self._offer_task(task, self._retries, self._may_start)
+            elif (task, *attempts) in self._overdue:
+                self._offer_task(task, self._to_copy, self._may_copy)
+
+    def _threshold_s(self) -> float:
+        return max(self._rule.multiplier * self._times_s.value(), self._rule.min_runtime_s)
+
+    def _plan_a_look(self) -> None:
+        """At the time when the oldest attempt will have run too long, as the median stands now."""
+        launched = self._launched
+        while launched and self._running.get(launched[0][1], {}).get(launched[0][2]) != launched[0][0]:
+            launched.popleft()
+        if launched and len(self.arrived) >= self._enough:
+            due_s = launched[0][0] + self._threshold_s()
+            if due_s < self._look_at_s:
+                self._look_at_s = due_s
+                # Results that are due at that very instant are not late.
+                self.site.after(max(due_s - self.site.now, 0.0) + _MOMENT * due_s, partial(self._look, due_s))
+
+    def _look(self, planned_s: float) -> None:
+        if planned_s != self._look_at_s:
+            return
+        self._look_at_s, threshold_s, now = inf, self._threshold_s(), max(self.site.now, planned_s)
+        late = []
+        while self._launched and self._launched[0][0] + threshold_s <= now:
+            launched_s, task, worker = self._launched.popleft()
+            if self._running.get(task, {}).get(worker) == launched_s:
+                self._overdue.add((task, worker))
+                late.append(task)
+        for task in late:
+            if len(self._running[task]) == 1:
+                self._offer_task(task, self._to_copy, self._may_copy)
+        self._plan_a_look()
+
+    def _offer_task(self, task: int, line: WaitingTasks, may_run: Callable[[int, int], bool]) -> None:
+        hosts = self._deal.local_hosts(task)
+        worker = next((worker for worker in self._idle.nearest(hosts) if may_run(task, worker)), None)
+        if worker is None:
+            line.add(task, hosts)
+        else:
+            self._launch(task, worker)
+
+    def _may_start(self, task: int, worker: int) -> bool:
+        return not self._is_aborted and worker not in self._failed_on.get(task, ())
+
+    def _may_copy(self, task: int, worker: int) -> bool:
+        return not self._is_aborted and self._cluster.host_list[worker] not in self._tried_on[task]
+
+    def _launch(self, task: int, worker: int) -> None:
+        # A later attempt does not trust the hosts that may have held up an earlier one.
+        sources = None if task in self._tried_on else self._nearest_copies(task, worker)
+        if not self.site.start(task, worker, sources):  # it has died, which the driver does not know
+            self._lost[worker].add(task)
+        self._idle.discard(worker)
+        self._note_launch(task, worker)
+        self._plan_a_look()
+
+    def _note_launch(self, task: int, worker: int) -> None:
+        now = self.site.now
+        self._running.setdefault(task, {})[worker] = now
+        self._tasks_on[worker].add(task)
+        self._tried_on[task].append(self._cluster.host_list[worker])
+        self._launched.append((now, task, worker))
+
+    def _nearest_copies(self, task: int, worker: int) -> dict[int, int]:
+        """For each preloaded input, a host that has it: in the worker's rack if there is one."""
+        cluster, storage, sources = self._cluster, self._deal.storage, {}
+        for block in self._deal.inputs[task] if worker != self._deal.workers[task] else ():
+            if storage.preloaded[block]:
+                host = min(
+                    storage.holders(block),
+                    key=lambda host: cluster.host_racks[host] != cluster.rack_list[worker],
+                )
+                if self.site.silent_since(node := cluster.host_nodes(host)[0]) is None:
+                    sources[block] = node
+        return sources
+
+
+class _Median:
+    def __init__(self) -> None:
+        self._lower: list[float] = []
+        """Negated, so that the largest is on top. It is as long as the upper half, or one longer."""
+        self._upper: list[float] = []
+
+    def add(self, value: float) -> None:
+        if len(self._lower) > len(self._upper):
+            heappush(self._upper, -heappushpop(self._lower, -value))
+        else:
+            heappush(self._lower, -heappushpop(self._upper, value))
+
+    def value(self) -> float:
+        return (
+            -self._lower[0] if len(self._lower) > len(self._upper) else (self._upper[0] - self._lower[0]) / 2
+        )
