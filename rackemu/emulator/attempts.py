@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import partial
 
+import numpy as np
+
 from rackemu.emulator.causes import Cause, until
 from rackemu.emulator.emulation import Emulation
 from rackemu.emulator.nodes import Operation
@@ -65,6 +67,12 @@ class Attempts:
             if index in self._started:
                 for attempt in list(self._started[index].values()):
                     self._remove(attempt)
+
+    def results_held(self) -> list[int]:
+        """The results that have come to the collector's own node."""
+        is_here = (np.frombuffer(self._state, np.uint8) == _IN) & np.equal(self._heard_at, self.node)
+        blocks: list[int] = np.asarray(self.results)[is_here].tolist()
+        return blocks
 
     def on_planned_result(self, index: int, cause: Cause) -> None:
         if self._state[index] == _PLANNED:
@@ -170,6 +178,7 @@ class Attempt:
             if self._operation:
                 emulation.nodes.call_off(self._operation)
             emulation.dataflow.workload.remove(self.worker, emulation.cause)
+        self._operation = self._transfer = None  # they refer back to it
 
     def _on_order(self, inputs: list[int], cause: Cause) -> None:
         emulation = self._attempts.emulation
@@ -196,7 +205,7 @@ class Attempt:
         nominal_s = emulation.values.task_s(self._block, self.worker)
         self._operation = Operation(self.worker, self._block, _COMPUTE, nominal_s, cause, self._on_computed)
         self._operation.is_moved = self.worker != emulation.wiring.node[self._block]
-        emulation.nodes.submit(self._operation, (0, next(emulation.serials)))
+        emulation.nodes.submit(self._operation, 0, next(emulation.serials))
 
     def _on_computed(self, operation: Operation, is_done: bool) -> None:
         attempts, emulation = self._attempts, self._attempts.emulation

@@ -138,12 +138,15 @@ class Dataflow:
 
     def _arrive(self, block: int, node: int, cause: Cause) -> None:
         wiring, waiting = self._wiring, self._waiting
-        delivery = wiring.delivery(block, node)
+        delivery: int | None
+        if wiring.delivery_counts[block] == 1:  # as for every result
+            delivery = wiring.first_delivery[block]
+            self._transfers.pop(block, None)
+        else:
+            delivery = wiring.delivery(block, node)
         assert delivery is not None
         self._open_uses[delivery] = 0
         self._holdings.delivered[delivery] = True
-        if wiring.delivery_counts[block] == 1:
-            self._transfers.pop(block, None)
         for use in range(wiring.first_use[delivery], wiring.first_use[delivery + 1]):
             reader = wiring.reader[use]
             if wiring.is_collector[use]:
@@ -164,7 +167,7 @@ class Dataflow:
                 operation = self._operations[block] = Operation(
                     wiring.node[block], block, wiring.phase[block], self._nominal_s[block], cause, self._ended
                 )
-                self._nodes.submit(operation, (wiring.turn[block], block))
+                self._nodes.submit(operation, wiring.turn[block], block)
 
     def _ended(self, operation: Operation, is_done: bool) -> None:
         block = operation.block
@@ -210,7 +213,8 @@ class Dataflow:
         node = self._wiring.node[block]
         if self._wiring.phase[block] == _COMPUTE and node < self._wiring.cluster.workers:
             self.workload.remove(node, cause)
-        _wake(self._block_watchers, block, cause)
+        if block in self._block_watchers:
+            _wake(self._block_watchers, block, cause)
 
 
 def _wake(watchers: dict[int, list[Watcher]], key: int, cause: Cause | None) -> None:

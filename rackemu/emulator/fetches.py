@@ -79,5 +79,6 @@ class Fetches:
 
     def _end(self, fetch: _Fetch, cause: Cause | None) -> None:
         del self._under_way[fetch.block, self._cluster.host_list[fetch.node]]
+        fetch.transfer = None  # it refers back to the fetch
         for watcher in fetch.waiting:
             watcher(cause)

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
+from functools import partial
 
 import numpy as np
 from simpy import Environment, Event
@@ -65,16 +66,15 @@ class Links:
     def signal(self, source: int, target: int, then: Callable[[], None]) -> None:
         """An order or a notice takes its route's latency and no bandwidth, but a cut link holds it up."""
         route, latency_s = self._cluster.route(source, target)
-
-        def arrive(_: object = None) -> None:
-            for link in route if self._cut else ():
-                if link in self._cut:
-                    return self._cut[link].append(arrive)
-            self.signals -= 1
-            return then()
-
         self.signals += 1
-        self._env.timeout(latency_s).callbacks.append(arrive)
+        self._env.timeout(latency_s).callbacks.append(partial(self._deliver, route, then))
+
+    def _deliver(self, route: Sequence[int], then: Callable[[], None], _: object = None) -> None:
+        for link in route if self._cut else ():
+            if link in self._cut:
+                return self._cut[link].append(partial(self._deliver, route, then))
+        self.signals -= 1
+        return then()
 
     def is_cut(self, route: Iterable[int]) -> bool:
         return not self._cut.keys().isdisjoint(route)

@@ -34,8 +34,8 @@ class Operation:
     span: int = NO_SPAN
 
 
-Rank = tuple[int, int]
-"""A node runs the operation of the lowest rank first."""
+_Queue = list[tuple[int, int, Operation]]
+"""A heap, by turn and then by serial number."""
 
 
 class Nodes:
@@ -43,7 +43,7 @@ class Nodes:
 
     def __init__(self, env: Environment, pace: Pace, overhead_s: float, recorder: Recorder | None) -> None:
         self._env, self._pace, self._overhead_s, self._recorder = env, pace, overhead_s, recorder
-        self._queues: dict[int, list[tuple[Rank, Operation]]] = {}
+        self._queues: dict[int, _Queue] = {}
         self._processes: dict[int, Process] = {}
         self._running: dict[int, Operation] = {}
         self.on_tasks_s = 0.0
@@ -53,12 +53,12 @@ class Nodes:
     def is_busy(self) -> bool:
         return bool(self._queues)
 
-    def submit(self, operation: Operation, rank: Rank) -> None:
+    def submit(self, operation: Operation, turn: int, serial: int) -> None:
         node = operation.node
         if node in self._queues:
-            heappush(self._queues[node], (rank, operation))
+            heappush(self._queues[node], (turn, serial, operation))
         else:
-            queue = self._queues[node] = [(rank, operation)]
+            queue = self._queues[node] = [(turn, serial, operation)]
             self._processes[node] = Process(self._env, self._work(node, queue))
 
     def call_off(self, operation: Operation) -> None:
@@ -75,10 +75,10 @@ class Nodes:
         for node in list(self._running):
             self._end(node, Status.CANCELLED)
 
-    def _work(self, node: int, queue: list[tuple[Rank, Operation]]) -> Generator[Event, None, None]:
+    def _work(self, node: int, queue: _Queue) -> Generator[Event, None, None]:
         env, last = self._env, None
         while queue:
-            _, operation = heappop(queue)
+            operation = heappop(queue)[2]
             if not operation.is_wanted:
                 continue
             sleeps = self._begin(operation)

@@ -106,7 +106,7 @@ class TrialSite:
 
         nominal_s = emulation.values.seconds(node, cost, reads, solve)
         operation = Operation(node, blocks.start, Phase.DECODE, nominal_s, emulation.cause, ended)
-        emulation.nodes.submit(operation, (_BEFORE_ALL_TURNS, next(emulation.serials)))
+        emulation.nodes.submit(operation, _BEFORE_ALL_TURNS, next(emulation.serials))
         return partial(emulation.nodes.call_off, operation)
 
     def offer(self, blocks: Sequence[int], refused: Then) -> None:
@@ -146,14 +146,16 @@ class TrialSite:
 
     def _on_idle(self, worker: int, turn: int, cause: Cause | None) -> None:
         """The worker sends a notice, which counts if it is still true when it arrives."""
-        workload, sent = self._emulation.dataflow.workload, until(self.now, cause)
-
-        def arrive() -> None:
-            if workload.is_still_idle(worker, turn) and worker not in self._silence.since_s:
-                self._tell(partial(self.collector.on_idle, worker), until(self.now, sent, Phase.COLLECT))
-
         if self.attempts.is_open and not self.is_dead(worker):
+            arrive = partial(self._on_notice, worker, turn, until(self.now, cause))
             self._emulation.links.signal(worker, self.goal.node, arrive)
+
+    def _on_notice(self, worker: int, turn: int, sent: Cause) -> None:
+        if (
+            self._emulation.dataflow.workload.is_still_idle(worker, turn)
+            and worker not in self._silence.since_s
+        ):
+            self._tell(partial(self.collector.on_idle, worker), until(self.now, sent, Phase.COLLECT))
 
     def _tell(self, then: Then, cause: Cause) -> None:
         if self.attempts.is_open:
@@ -184,8 +186,12 @@ class TrialSite:
 
         return undo
 
-    def _require(self, node: int, blocks: Iterable[int]) -> None:
+    def _require(self, node: int, blocks: Sequence[int]) -> None:
         wiring, name = self._emulation.wiring, self._emulation.cluster.node_name
+        if (
+            node == self.goal.node and 2 * len(blocks) > self.goal.layout.blocks
+        ):  # in bulk, for a whole decode
+            blocks = sorted(set(blocks).difference(self.attempts.results_held()))
         if (block := self._emulation.holdings.first_lacking(node, blocks)) is not None:
             what = f"block {block}"
             if 0 <= block < wiring.blocks:

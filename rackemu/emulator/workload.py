@@ -17,7 +17,8 @@ class Workload:
 
     def remove(self, worker: int, cause: Cause | None) -> None:
         self._pending[worker] -= 1
-        self.announce(worker, cause)
+        if not self._pending[worker]:
+            self.announce(worker, cause)
 
     def announce(self, worker: int, cause: Cause | None) -> None:
         if self.listeners and not self._pending[worker]:

@@ -1,7 +1,7 @@
 """Many tasks for each worker: how many, how to cut them, and who gets which."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated
 
@@ -90,6 +90,7 @@ class Deal:
     workers: Ints
     """By task."""
     results: Ints
+    _holders: dict[int, dict[int | None, list[int]]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, plan: Plan, tiles: Split, tasks: int, by_speed: bool) -> "Deal":
@@ -146,6 +147,16 @@ class Deal:
     @cached_property
     def storage(self) -> Storage:
         return Storage(self.plan)
+
+    def holders_for(self, block: int, worker: int) -> list[int]:
+        """Hosts to fetch a chunk from: one in the worker's rack if there is one, and one other."""
+        if block not in self._holders:
+            by_rack: dict[int | None, list[int]] = {None: list(self.storage.holders(block))}
+            for host in by_rack[None]:
+                by_rack.setdefault(self.plan.cluster.host_racks[host], []).append(host)
+            self._holders[block] = by_rack
+        lines = (self._holders[block].get(rack) for rack in (self.plan.cluster.rack_list[worker], None))
+        return list(dict.fromkeys(hosts[worker % len(hosts)] for hosts in lines if hosts))
 
     def local_hosts(self, task: int) -> list[int]:
         """Its own worker's, and any others that hold all its preloaded inputs."""

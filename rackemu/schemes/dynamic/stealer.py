@@ -5,7 +5,7 @@ never a task. The master learns of no fault: a dead worker is one whose tasks ar
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
 from heapq import heapify, heappop, heappush
 from itertools import islice
@@ -21,8 +21,9 @@ _ROUNDS_PER_TASK = 8
 """The master decides at most this often in the time of one task, for all idle workers at once."""
 _BACK_OFF = 0.05
 """While no result comes, it looks again after this share of the wait."""
-_TASKS_IN_SIGHT, _SOURCES_IN_SIGHT = 16, 8
+_TASKS_IN_SIGHT = 16
 _MOST_HANGS = 2
+_DONE = Status.DONE  # an enum is slow to look in
 
 
 class _UnderWay(NamedTuple):
@@ -51,6 +52,10 @@ class Stealer(Gather):
         """By worker: its time for a task, as last seen."""
         self._heard_s: dict[int, float] = {}
         """By worker: when it was last seen to finish a task or was given one."""
+        self._unfed: set[int] = set()
+        """Workers that were last seen waiting for their inputs."""
+        self._unproven = set(deal.tasks_of)
+        """Workers none of whose attempts has ended. Their results may be held up just as others' are."""
         self._began_s: float | None = None
         """When the first worker to deliver had its inputs."""
         self._last_result_s = self._last_round_s = 0.0
@@ -62,7 +67,8 @@ class Stealer(Gather):
         """For each result, when the links to the master are full."""
 
     def on_attempt_end(self, index: int, worker: int, status: Status) -> None:
-        if status is Status.DONE:
+        self._unproven.discard(worker)
+        if status is _DONE:
             now, nominal_s = self.site.now, self._deal.task_s[worker]
             if self._began_s is None:
                 self._began_s = max(now - nominal_s, 0.0)
@@ -99,11 +105,17 @@ class Stealer(Gather):
         self._next_round_s = inf
         # No theft brings the end nearer than this.
         least_s = max(_ROUNDS_PER_TASK * self._round_s, self.outstanding * self._collecting_s)
-        for worker in [worker for worker in self._queues if self._queue_s(worker, now) >= least_s]:
+        behind = [worker for worker in self._queues if self._queue_s(worker, now) >= least_s]
+        for worker in behind:
             self._catch_up(worker, now)
-        waits = [(-self._queue_s(worker, now), worker, True) for worker in self._queues]
-        waits += [(-_wait_s(under_way, now), task, False) for task, under_way in self._under_way.items()]
+        waits = [(-self._queue_s(worker, now), worker, True) for worker in behind if worker in self._queues]
         waits = [wait for wait in waits if -wait[0] >= least_s]
+        # Results that are late while others still flow in may only be queueing on a slow link.
+        flowing_s = (self._last_result_s - (self._began_s or 0.0)) / max(len(self.arrived), 1)
+        patience_s = max(least_s, self.outstanding * flowing_s)
+        for task, under_way in self._under_way.items():
+            if (wait_s := _wait_s(under_way, now)) >= patience_s:
+                waits.append((-wait_s, task, False))
         heapify(waits)
         self._thieves.line_up()
         from_afar_s = 0.0
@@ -116,7 +128,8 @@ class Stealer(Gather):
                 far = [self._theft(thief, tasks[:1], now) for thief in self._thieves.near(owner)]
                 from_afar_s, thefts = min((theft.seconds for theft in far), default=0.0), thefts + far
             for theft in sorted(thefts, key=lambda theft: theft.seconds):
-                if theft.seconds <= -wait_s and theft.thief in self._thieves and self._order(theft, now):
+                is_fit = theft.thief in self._thieves and (is_queue or theft.thief not in self._unproven)
+                if theft.seconds <= -wait_s and is_fit and self._order(theft, now):
                     if is_queue and key in self._queues and (rest_s := self._queue_s(key, now)) >= least_s:
                         heappush(waits, (-rest_s, key, True))
                     break
@@ -128,39 +141,44 @@ class Stealer(Gather):
         """How much longer its queue may take. A task that is late is expected to take as long again."""
         task_s, queued = self._task_s[worker], len(self._queues[worker])
         quiet_s = now - self._heard_s.get(worker, self._began_s or 0.0)
+        if worker in self._unfed:
+            return quiet_s + queued * task_s
         return queued * quiet_s if quiet_s > task_s else queued * task_s - quiet_s
 
     def _catch_up(self, worker: int, now: float) -> None:
         """Asks how far the worker is, so that a wait for the network is not taken for slowness."""
-        for task in list(islice(self._queues[worker], 1)):
-            while self.site.holds(worker, self._results[task]):
-                self._unqueue(task)
-                self._heard_s[worker] = now
-                self._under_way[task] = _UnderWay(now, now + self._returning_s(worker, now))
-                if worker not in self._queues:
-                    return
-                task = next(iter(self._queues[worker]))
+        holds, queue = self.site.holds, self._queues[worker]
+        while queue and holds(worker, self._results[task := next(iter(queue))]):
+            self._unqueue(task)
+            self._heard_s[worker] = now
+            self._under_way[task] = _UnderWay(now, now + self._returning_s(worker, now))
+        if queue and not all(holds(worker, block) for block in self.site.inputs(task)):
+            self._unfed.add(worker)
+        elif worker in self._unfed:
+            self._unfed.remove(worker)
+            self._heard_s[worker] = now
 
-    def _theft(self, thief: int, tasks: Iterable[int], now: float) -> _Theft:
+    def _theft(self, thief: int, tasks: Sequence[int], now: float) -> _Theft:
         """Of these tasks, the one for which the thief has least to fetch; and how long it would take."""
         holds, inputs, size_bytes = self.site.holds, self._deal.inputs, self._deal.chunk_bytes
-        lacking = {task: [block for block in inputs[task] if not holds(thief, block)] for task in tasks}
-        task = min(lacking, key=lambda task: sum(map(size_bytes, lacking[task])))
+        blocks = {block for task in tasks for block in inputs[task]}
+        lacking = {block: 0.0 if holds(thief, block) else size_bytes(block) for block in blocks}
+        task = min(tasks, key=lambda task: sum(map(lacking.__getitem__, inputs[task])))
         sources, fetching_s = {}, 0.0
-        for block in lacking[task]:
+        for block in filter(lacking.__getitem__, inputs[task]):
             seconds, sources[block] = min(
                 (self._network.seconds(source, thief, size_bytes(block), now), source)
-                for source in self._sources(block, task, now)
+                for source in self._sources(block, task, thief, now)
             )
             fetching_s += seconds
         latency_s = self._cluster.route(self.goal.node, thief)[1]
         return _Theft(latency_s + fetching_s + self._task_s[thief], thief, task, sources)
 
-    def _sources(self, block: int, task: int, now: float) -> list[int]:
+    def _sources(self, block: int, task: int, thief: int, now: float) -> list[int]:
         """The master, and hosts that have answered lately. An overdue theft starts again from the master."""
         sources = [self._cluster.master]
         if task not in self._under_way or now <= self._under_way[task].due_s:
-            for host in islice(self._deal.storage.holders(block), _SOURCES_IN_SIGHT):
+            for host in self._deal.holders_for(block, thief):
                 node = self._cluster.host_nodes(host)[0]
                 is_late = node in self._queues and now - self._heard_s.get(node, -inf) > self._task_s[node]
                 if not is_late and self.site.holds(node, block):

@@ -47,7 +47,6 @@ class Speculative(FlatScheme):
         wait_s = 0.0 if plan.job.preloaded == "none" else self.locality_wait
         rule = Rule(self.quantile, self.multiplier, self.min_runtime, wait_s, self.detect_after)
         plan.collect(deal.results, deal.split, partial(TaskSet, deal=deal, rule=rule))
-        plan.unplanned_reads = len(deal.results)
 
     def survives(self, plan: Plan, racks: int) -> bool:
         return True

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from heapq import heappush, heappushpop
+from itertools import compress, count
 from math import inf
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from rackemu.schemes.dealing import Deal
 from rackemu.schemes.speculative.locality import IdleWorkers, Reach, WaitingTasks
 
 _MOST_FAILURES = 4  # spark.task.maxFailures
+_DONE, _CRASHED = Status.DONE, Status.CRASHED  # an enum is slow to look in
 _MOMENT = 1e-14
 """Of the time now: long enough for all of an instant's events to come first."""
 
@@ -25,7 +27,10 @@ class Rule(NamedTuple):
 
 
 class TaskSet(Gather):
-    """The plan starts the first wave. Every other attempt is launched on a worker that reports idle."""
+    """A worker goes through the tasks whose inputs it has, as the plan lists them, and then asks for others.
+
+    To the driver, each of those is launched when the one before it ends, and is pending until then.
+    """
 
     def __init__(self, site: Site, goal: Goal, deal: Deal, rule: Rule) -> None:
         tasks, self._cluster = len(deal.results), deal.plan.cluster
@@ -36,6 +41,7 @@ class TaskSet(Gather):
         """By task and worker: when the attempt was launched. A lost one stays until that is noticed."""
         self._tasks_on: defaultdict[int, set[int]] = defaultdict(set)
         self._tried_on: defaultdict[int, list[int]] = defaultdict(list)
+        """By task: the hosts of its attempts, other than the planned one."""
         self._launched: deque[tuple[float, int, int]] = deque()
         """The attempts that have not yet run long enough to be copied, oldest first."""
         self._overdue: set[tuple[int, int]] = set()
@@ -44,50 +50,61 @@ class TaskSet(Gather):
         self._hung: set[int] = set()
         self._failed_on: defaultdict[int, set[int]] = defaultdict(set)
         self._failures: Counter[int] = Counter()
-        self._pending, self._retries, self._to_copy = (WaitingTasks(self._cluster) for _ in range(3))
+        self._retries, self._to_copy = WaitingTasks(self._cluster), WaitingTasks(self._cluster)
+        self._pending: WaitingTasks | None = None
+        """It is filled only once a worker has run out, when few tasks are left."""
         self._idle, self._times_s = IdleWorkers(self._cluster), _Median()
         self._reach = Reach.HOST if rule.locality_wait_s else Reach.ANYWHERE
         """How far from its inputs a task that has not yet run may be started."""
         self._is_waiting = False
         self._look_at_s, self._is_aborted = inf, False
 
-        for worker, (first, *_) in deal.tasks_of.items():
-            self._note_launch(first, worker)
-        later = [task for task in range(tasks) if task not in self._running]
-        site.cancel(later)
-        for task in reversed(later):
-            self._pending.add(task, deal.local_hosts(task))
+        self._owner = deal.workers.data
+        self._own = {worker: deque(own) for worker, own in deal.tasks_of.items()}
+        self._is_pending = bytearray([True]) * tasks
+        self._is_taken: set[int] = set()
+        """Tasks that left their owner before it got to them."""
+        for worker in self._own:
+            self._next_own(worker)
 
     def on_idle(self, worker: int) -> None:
         if worker in self._hung:
             return
-        self._fail_all(worker, self._lost.pop(worker, ()))  # it has come back, and says that it is new
+        if worker in self._lost:  # it has come back, and says that it is new
+            self._fail_all(worker, self._lost.pop(worker))
         task = self._retries.take(worker, self._may_start)
         if task is None:
-            task = self._pending.take(worker, self._may_start, self._reach)
+            task = self._take_pending(worker)
         if task is None:
             task = self._to_copy.take(worker, self._may_copy)
         if task is None:
             self._idle.add(worker)
-            self._wait_for_locality()
         else:
             self._launch(task, worker)
 
     def on_attempt_end(self, index: int, worker: int, status: Status) -> None:
-        if status is Status.DONE:
-            self._times_s.add(self.site.now - self._running[index][worker])
-        elif status is Status.CRASHED and self.site.is_dead(worker):
+        if status is not _CRASHED:
+            if self._is_pending[index]:  # it has overtaken an earlier result
+                self._leave_pending(index)
+            elif status is _DONE:
+                self._times_s.unsorted.append(self.site.now - self._running[index][worker])
+            if self._running.get(index) and worker == self._owner[index]:
+                self._next_own(worker)
+        elif self.site.is_dead(worker):
+            self._stop_own(worker)
             self._lost[worker].add(index)
-        elif status is Status.CRASHED:  # the task never returns, and holds its slot
+        else:  # the task never returns, and holds its slot
+            self._stop_own(worker)
             self._hung.add(worker)
             self.site.after(self._rule.detect_after_s, partial(self._on_hang_noticed, index, worker))
 
     def on_result(self, index: int) -> None:
-        for worker in self._running.pop(index):
+        for worker in self._running.pop(index, ()):
             self._tasks_on[worker].remove(index)
         self._to_copy.tasks.discard(index)
         super().on_result(index)
-        self._plan_a_look()
+        if len(self.arrived) >= self._enough:
+            self._plan_a_look()
 
     def on_loss(self, index: int) -> None:
         """The driver learns of it only after `detect_after`."""
@@ -100,10 +117,42 @@ class TaskSet(Gather):
             return f"{super().lacks()}, as a task failed {_MOST_FAILURES} times"
         return super().lacks()
 
-    def _wait_for_locality(self) -> None:
+    def _next_own(self, worker: int) -> None:
+        own = self._own.get(worker)
+        while own:
+            if self._is_pending[task := own.popleft()]:
+                self._leave_pending(task)
+                self._note_launch(task, worker)
+                return
+
+    def _stop_own(self, worker: int) -> None:
+        """Its own tasks stay pending, for whoever asks."""
+        for task in self._own.pop(worker, ()):
+            if self._is_pending[task]:
+                self.site.stop(task, worker)
+
+    def _leave_pending(self, task: int) -> None:
+        self._is_pending[task] = False
+        if self._pending:
+            self._pending.tasks.discard(task)
+
+    def _take_pending(self, worker: int) -> int | None:
+        if not self._pending:
+            self._pending = WaitingTasks(self._cluster)
+            for task in compress(count(), self._is_pending):
+                self._pending.add(task, self._deal.local_hosts(task))
+        while (taken := self._pending.take(worker, self._may_start, self._reach)) is not None:
+            self._is_pending[taken], owner = False, self._owner[taken]
+            if owner in self._own and self.site.holds(owner, self.goal.results[taken]):
+                self._note_launch(taken, owner)  # it is done, and its result is on the wire
+            else:
+                self.site.stop(taken, owner)
+                self._is_taken.add(taken)
+                return taken
         if self._pending.tasks and self._reach < Reach.ANYWHERE and not self._is_waiting:
             self._is_waiting = True
             self.site.after(self._rule.locality_wait_s, self._reach_further)
+        return None
 
     def _reach_further(self) -> None:
         self._reach, self._is_waiting = Reach(self._reach + 1), False
@@ -116,6 +165,7 @@ class TaskSet(Gather):
             self._idle.discard(worker)
         for worker in silent:
             self._lost.pop(worker, None)
+            self._stop_own(worker)
             self._fail_all(worker, self._tasks_on[worker])
 
     def _on_hang_noticed(self, task: int, worker: int) -> None:
@@ -184,13 +234,21 @@ class TaskSet(Gather):
         return not self._is_aborted and worker not in self._failed_on.get(task, ())
 
     def _may_copy(self, task: int, worker: int) -> bool:
-        return not self._is_aborted and self._cluster.host_list[worker] not in self._tried_on[task]
+        host_of = self._cluster.host_list
+        if task not in self._is_taken and host_of[worker] == host_of[self._owner[task]]:
+            return False
+        return not self._is_aborted and host_of[worker] not in self._tried_on.get(task, ())
 
     def _launch(self, task: int, worker: int) -> None:
         # A later attempt does not trust the hosts that may have held up an earlier one.
-        sources = None if task in self._tried_on else self._nearest_copies(task, worker)
+        sources = (
+            self._nearest_copies(task, worker)
+            if task in self._is_taken and task not in self._tried_on
+            else None
+        )
         if not self.site.start(task, worker, sources):  # it has died, which the driver does not know
             self._lost[worker].add(task)
+        self._tried_on[task].append(self._cluster.host_list[worker])
         self._idle.discard(worker)
         self._note_launch(task, worker)
         self._plan_a_look()
@@ -199,36 +257,34 @@ class TaskSet(Gather):
         now = self.site.now
         self._running.setdefault(task, {})[worker] = now
         self._tasks_on[worker].add(task)
-        self._tried_on[task].append(self._cluster.host_list[worker])
         self._launched.append((now, task, worker))
 
     def _nearest_copies(self, task: int, worker: int) -> dict[int, int]:
-        """For each preloaded input, a host that has it: in the worker's rack if there is one."""
-        cluster, storage, sources = self._cluster, self._deal.storage, {}
-        for block in self._deal.inputs[task] if worker != self._deal.workers[task] else ():
-            if storage.preloaded[block]:
-                host = min(
-                    storage.holders(block),
-                    key=lambda host: cluster.host_racks[host] != cluster.rack_list[worker],
-                )
-                if self.site.silent_since(node := cluster.host_nodes(host)[0]) is None:
-                    sources[block] = node
+        """For each input, a host that has it and answers: in the worker's rack if there is one."""
+        deal, sources = self._deal, {}
+        for block in deal.inputs[task]:
+            nodes = (self._cluster.host_nodes(host)[0] for host in deal.holders_for(block, worker))
+            source = next((node for node in nodes if self.site.silent_since(node) is None), None)
+            if source is not None:
+                sources[block] = source
         return sources
 
 
 class _Median:
+    """Of a growing list. Values are sorted in only when it is asked for, which is late in a stage."""
+
     def __init__(self) -> None:
+        self.unsorted: list[float] = []
         self._lower: list[float] = []
         """Negated, so that the largest is on top. It is as long as the upper half, or one longer."""
         self._upper: list[float] = []
 
-    def add(self, value: float) -> None:
-        if len(self._lower) > len(self._upper):
-            heappush(self._upper, -heappushpop(self._lower, -value))
-        else:
-            heappush(self._lower, -heappushpop(self._upper, value))
-
     def value(self) -> float:
-        return (
-            -self._lower[0] if len(self._lower) > len(self._upper) else (self._upper[0] - self._lower[0]) / 2
-        )
+        lower, upper = self._lower, self._upper
+        for value in self.unsorted:
+            if len(lower) > len(upper):
+                heappush(upper, -heappushpop(lower, -value))
+            else:
+                heappush(lower, -heappushpop(upper, value))
+        self.unsorted.clear()
+        return -lower[0] if len(lower) > len(upper) else (upper[0] - lower[0]) / 2
