@@ -38,7 +38,7 @@ def racks_for(selection: Selection, hosts: pl.DataFrame, in_rounds: bool) -> Rac
         host_sizes = [size if kinds == 1 else 1 for size, kinds in alike.select("slots", "kinds").rows()]
     elif 0 < len(hosts) <= workers / 2 and not in_rounds:
         sizes = host_sizes = slots
-        how += " The trace shows no racks, so each host stands for one."
+        how += " The trace shows no racks, so each host stands for one." if len(hosts) > 1 else ""
     else:
         sizes = _even_racks(min(workers, MOST_WORKERS))
         how += f" The trace shows no racks, so {len(sizes):,} even ones are assumed."

@@ -25,6 +25,7 @@ TaskCount = Annotated[Count, Field(le=limits.TASKS_PER_WORKER)]
 
 _MOST_TASKS, _MOST_IN_ALL = 16, 160_000
 """By default, for each worker and for the cluster. More gain little, and take long to emulate."""
+_MOST_CHANGE = 0.25
 
 
 def check_total(tasks: int) -> None:
@@ -81,6 +82,25 @@ def counts_by_speed(speeds: Floats, total: int) -> Ints:
     return counts
 
 
+def fitting_total(rows: int, speeds: Floats, total: int) -> int:
+    """A count of tasks near `total` that these workers can share in proportion to their speeds."""
+    if speeds.min() == speeds.max():
+        return total
+
+    def last_end(count: int) -> tuple[float, int]:
+        return float((counts_by_speed(speeds, count) / speeds).max()) * part_rows(rows, count), abs(
+            count - total
+        )
+
+    # Each count gives the slowest workers a whole number of tasks, or else the fastest.
+    units = (speeds.sum() / speeds.min(), speeds.sum() / speeds.max())
+    near = {round(unit * (total // unit + more)) for unit in units for more in (-1, 0, 1, 2)}
+    return min(
+        [total, *(count for count in sorted(near) if abs(count - total) <= _MOST_CHANGE * total)],
+        key=last_end,
+    )
+
+
 @dataclass
 class Deal:
     """The uncoded tasks of a plan. Task t is block t of the answer, and each worker does its own in order."""
@@ -97,16 +117,16 @@ class Deal:
         """Each worker gets a tile of the answer, as it would with no scheme, cut into this many tasks."""
         check_total(math.prod(tiles) * tasks)
         rows, columns = finer_cut(plan.job, tiles, tasks)
-        split, owners = (
-            (tiles[0] * rows, tiles[1] * columns),
-            tiled(plan, spread(plan.cluster, math.prod(tiles)), tiles),
-        )
+        owners = tiled(plan, spread(plan.cluster, math.prod(tiles)), tiles)
+        split, speeds = (tiles[0] * rows, tiles[1] * columns), relative_speeds(plan.cluster, np.sort(owners))
+        if by_speed and split[1] == 1:
+            split = fitting_total(plan.job.rows, speeds, split[0]), 1
         row, column = np.divmod(np.arange(math.prod(split)), split[1])
-        workers = owners[row // rows * tiles[1] + column // columns]
+        workers = owners[np.minimum(row // rows, tiles[0] - 1) * tiles[1] + column // columns]
         if by_speed:  # neighbours' tiles share chunks, so a faster worker takes on some of the next one's
-            owners = np.sort(owners)
-            counts = counts_by_speed(relative_speeds(plan.cluster, owners), len(workers))
-            workers[np.argsort(workers, kind="stable")] = np.repeat(owners, counts)
+            workers[np.argsort(workers, kind="stable")] = np.repeat(
+                np.sort(owners), counts_by_speed(speeds, len(workers))
+            )
         left, right = plan.cut(plan.a, split[0]), plan.cut(plan.b, split[1])
         return cls(plan, split, workers, plan.multiply(workers, left[row], right[column]))
 

@@ -22,7 +22,7 @@ from rackemu.schemes import Scheme
 from rackemu.schemes.registry import BASELINES
 from rackemu.tuning.candidates import Entry
 from rackemu.tuning.constraints import Constraints, extra_work, rack_losses, time_after_losses
-from rackemu.tuning.report import LEVEL, Finalist, on_coding, recommendation
+from rackemu.tuning.report import LEVEL, WORTH_A_CODE, Finalist, on_coding, recommendation
 from rackemu.units import show_time
 
 _TIE = 0.005
@@ -117,6 +117,9 @@ class Final:
 
         order = sorted(range(len(self._entries)), key=rank)
         barred, completed, fastest_s = rank(order[0])
+        plain = [index for index in order if not self._entries[index].is_coded]
+        if plain and rank(plain[0]) <= (barred, completed, WORTH_A_CODE * fastest_s):
+            fastest_s = rank(plain[0])[2]
         level = [index for index in order if rank(index) <= (barred, completed, LEVEL * fastest_s)]
         return [*sorted(level, key=intricacy), *order[len(level) :]]
 
@@ -186,12 +189,13 @@ def _fits(experiment: Experiment) -> bool:
 
 
 def _notable_keys(scheme: Scheme) -> dict[str, Any]:
-    """All but its name, and words that are at their default."""
+    """All but its name, and words and times that are at their default."""
     fields = type(scheme).model_fields
     return {
         key: value
         for key, value in scheme.table().items()
-        if key not in ("kind", "name") and not (isinstance(value, str) and value == fields[key].default)
+        if key not in ("kind", "name")
+        and not (isinstance(value, str) and getattr(scheme, key) == fields[key].default)
     }
 
 

@@ -17,8 +17,8 @@ from rackemu.units import show_time
 _HEADING = "# The scheme that rackemu tune picked."
 LEVEL = 1.001
 """A speed-up up to this is none."""
-_RULED_OUT = 1.01
-"""Coding does not help if its speed-up is surely below this."""
+WORTH_A_CODE = 1.01
+"""A smaller speed-up is no reason to code: it is within what the rounding of a split can give."""
 
 
 @dataclass(frozen=True)
@@ -124,14 +124,14 @@ def on_coding(
         return helps, f"Coding {'helps' if helps else 'does not help here'}: {counts}."
     ratio = gain.ratio if gain else 1.0
     low, high = (gain and gain.ci95) or ((1.0, 1.0) if _is_level(ratio) else (0.0, math.inf))
-    if low > LEVEL:
+    if low > LEVEL and ratio > WORTH_A_CODE:
         return True, f"Coding helps: {times(ratio)} as fast as the best without it, {plain.name}."
     if _is_level(ratio):
         standing = "is no faster than"
     else:
         standing = f"is {times(ratio)} as fast as" if ratio > 1 else f"takes {times(1 / ratio)} as long as"
     comparison = f"the best code, {coded.name}, {standing} {plain.name}"
-    if ratio > LEVEL or high > _RULED_OUT:
+    if high > WORTH_A_CODE:
         return None, f"These trials cannot tell whether coding helps: {comparison}, which may be chance."
     return False, f"Coding does not help here: {comparison}."
 

@@ -127,7 +127,8 @@ def _multicast_costs(result: Result) -> Iterator[str]:
     for scheme in result.schemes:
         for chunk in scheme.multicast[:1]:
             if chunk.gamma:
-                cost = f"{chunk.receivers:,} {receivers} takes {chunk.gamma:.3g} times as long as to one"
+                times = "" if round(chunk.gamma, 2) == 1 else f"{chunk.gamma:.3g} times "
+                cost = f"{chunk.receivers:,} {receivers} takes {times}as long as to one"
                 names_by_cost.setdefault(cost, []).append(scheme.name)
     for cost, names in names_by_cost.items():
         yield f"{', '.join(names)}: sending a chunk to {cost} (γ)."

@@ -44,7 +44,7 @@ LOOKS = {
     Activity.PAUSED: Look("═", "#af875f"),
     Activity.DEAD: Look("┄", "#af5f5f"),
     Activity.MOVED: Look("▓", "#87d700"),
-    Activity.NEXT_TASK: Look("▆", "#00875f"),
+    Activity.NEXT_TASK: Look("█", "#00875f"),
 }
 UPLINK, MUTED, FAINT = "#5fafd7", "#8a8a8a", "#585858"
 GOOD, BAD, SLOW = (LOOKS[key].colour for key in (Activity.COMPUTE, Activity.CRASHED, Activity.STRAGGLING))
@@ -56,7 +56,7 @@ UPLINK_LEVELS = " ⣀⣤⣶⣿"
 _PLAIN = {
     "▒": "e", "━─": "-", "▇■▰": "#", STRAGGLING_LEVELS: "~", "◆": "D", "○": "o", "✗": "X", "═": "=", "┄": "x",
     "⣀·▱…": ".", "⣤▪": ":", "⣶": "!", "⣿": "H", "│├": "|", "┬┴": "+", "└": "`", "✓": "*", "▼": "v", "▸": ">",
-    "▆": "%", "▓": "M",
+    "█": "%", "▓": "M",
 }  # fmt: skip
 TO_ASCII = str.maketrans({glyph: plain for glyphs, plain in _PLAIN.items() for glyph in glyphs})
 
