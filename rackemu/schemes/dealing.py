@@ -146,6 +146,11 @@ class Deal:
         """Whether a chunk that sets a task apart serves other tasks too."""
         return min(self.split) > 1
 
+    @cached_property
+    def has_copies(self) -> bool:
+        """Whether hosts hold chunks that none of their own tasks reads."""
+        return self.plan.job.replicas > 1 or len(self.plan.spare_copies[0]) > 0
+
     def chunk_bytes(self, block: int) -> float:
         return self._chunk_bytes[0 if block < self._first_right else 1]
 
@@ -181,7 +186,7 @@ class Deal:
     def local_hosts(self, task: int) -> list[int]:
         """Its own worker's, and any others that hold all its preloaded inputs."""
         home = self.plan.cluster.host_list[self.workers[task]]
-        if self.plan.job.replicas == 1:
+        if not self.has_copies:
             return [home]
         held = [self.storage.holders(block) for block in self.inputs[task] if self.storage.preloaded[block]]
         return [

@@ -20,7 +20,8 @@ MATMUL = {"a": [10, 1440], "b": [10, 1440], "arithmetic": "none"}
         ({"kind": "replication"}, MATVEC, {"job__replicas": 3}, 3),
         ({"kind": "mds", "k": 12}, MATVEC, {}, 16 / 12),
         ({"kind": "mds", "k": 12}, MATVEC, {"job__replicas": 2}, (2 * 12 + 4) / 12),
-        ({"kind": "polynomial", "k": 12}, MATVEC, {}, 2 * 16 / 12),
+        ({"kind": "polynomial", "k": 12}, MATVEC, {}, 16 / 12),
+        ({"kind": "polynomial", "k": 12, "primes": 4}, MATVEC, {}, 2 * 16 / 12),
         ({"kind": "hierarchical", "inner": 3, "outer": 3}, MATVEC, {}, 16 / 9),
         ({"kind": "uncoded"}, MATMUL, {}, 4),  # each worker has a quarter of A and of B
         ({"kind": "uncoded"}, MATMUL, {"cluster__workers_per_host": 4}, 2),  # each host has half of each

@@ -29,7 +29,15 @@ def replay(cli, saved):
 def test_uncoded_takes_as_long_as_each_recorded_round(replay):
     result = replay(ROUNDS)
     schemes = {scheme["kind"]: scheme for scheme in result["schemes"]}
-    assert list(schemes) == ["uncoded", "speculative", "replication", "mds", "product", "hierarchical"]
+    assert list(schemes) == [
+        "uncoded",
+        "speculative",
+        "dynamic",
+        "replication",
+        "mds",
+        "product",
+        "hierarchical",
+    ]
     assert schemes["uncoded"]["samples_s"] == pytest.approx([3, 20], rel=1e-3)
     # Any 7 of 9 avoid both slow hosts, with tasks 9/7 as large.
     assert schemes["mds"]["samples_s"] == pytest.approx([2 * 9 / 7] * 2, rel=1e-3)

@@ -24,7 +24,7 @@ UNCODED, MDS = {"kind": "uncoded"}, {"kind": "mds", "k": 1}
         (
             [UNCODED, MDS, {"kind": "replication"}],
             [[1, 4]] * 2,
-            "The gap to replication is within the noise of 2 trials.",
+            "mds takes 1 s, and no other scheme is faster.",
         ),
     ],
 )

@@ -29,15 +29,16 @@ def harmonic(n):
 
 
 def test_the_pick_is_within_two_percent_of_the_exact_optimum():
-    """No scheme beats an MDS code here, and the k-th of 12 shifted exponentials has a known mean."""
+    """With 0.1 s for each task, no scheme beats an MDS code. The k-th of 12 exponentials has a known mean."""
     exact_s = {k: (1 + harmonic(12) - harmonic(12 - k)) / k for k in range(1, 13)}
-    tuning = rackemu.tune(compute_only(), effort=0.2, jobs=1)
+    tuning = rackemu.tune(compute_only(job__task_overhead="0.1 s"), effort=0.2, jobs=1)
     keys = tuning.finalists[0].keys
     assert keys["kind"] == "mds" and "workers" not in keys
     assert exact_s[keys["k"]] <= 1.02 * min(exact_s.values())
     gain = tuning.finalists[0].over["uncoded"]
     error = (gain.ci95[1] - gain.ratio) / 1.96
-    assert gain.ratio == pytest.approx(exact_s[12] / exact_s[keys["k"]], abs=3 * error) and error < 0.06
+    exact_gain = (0.1 + exact_s[12]) / (0.1 + exact_s[keys["k"]])
+    assert gain.ratio == pytest.approx(exact_gain, abs=3 * error) and error < 0.06
     assert tuning.coding_helps and "Coding helps" in tuning.verdict
 
 
@@ -103,7 +104,8 @@ def test_it_says_what_it_did_not_see():
 
 
 def test_a_cap_on_extra_work_holds():
-    tuning = rackemu.tune(compute_only(), max_extra_work=0.1, effort=0.06, jobs=1)
+    scenario = compute_only(job__task_overhead="0.1 s")
+    tuning = rackemu.tune(scenario, max_extra_work=0.1, effort=0.06, jobs=1)
     assert 1 < tuning.best.redundancy <= 1.1
     assert (tuning.result.schemes[-1].name, tuning.finalists[-1].barred) == (
         "speculative",

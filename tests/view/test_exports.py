@@ -121,7 +121,7 @@ def test_the_report_is_one_file_in_which_names_stay_text(export, wired):
     page = Page(html)
     assert len(page.links) == 2 and all(link.startswith("data:") for link in page.links)
     assert not page.tags & {"b", "script", "link"} and "\x1b" not in html and "url(" not in html
-    for words in ("<b>[/x]", "=1+1 is best", "Timeline", "busiest link", 'nic = "1 Mbit/s"'):
+    for words in ("<b>[/x]", "=1+1 is fastest", "Timeline", "busiest link", 'nic = "1 Mbit/s"'):
         assert words in page.text
 
 

@@ -123,7 +123,8 @@ class Stealer(Gather):
             wait_s, key, is_queue = heappop(waits)
             owner = key if is_queue else self._owner[key]
             tasks = list(islice(reversed(self._queues[key]), _TASKS_IN_SIGHT)) if is_queue else [key]
-            thefts = [self._theft(thief, tasks, now) for thief in self._thieves.holding_inputs_of(owner)]
+            holders = self._thieves.holding_inputs_of(owner, tasks)
+            thefts = [self._theft(thief, tasks, now) for thief in holders]
             if -wait_s >= from_afar_s:
                 far = [self._theft(thief, tasks[:1], now) for thief in self._thieves.near(owner)]
                 from_afar_s, thefts = min((theft.seconds for theft in far), default=0.0), thefts + far

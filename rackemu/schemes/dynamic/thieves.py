@@ -44,8 +44,13 @@ class Thieves:
         """Before a round of decisions."""
         self._lines = {}
 
-    def holding_inputs_of(self, owner: int) -> list[int]:
-        hosts = sorted(self._on_host.keys() & self._helpers_of(owner))
+    def holding_inputs_of(self, owner: int, tasks: Sequence[int]) -> list[int]:
+        """The quickest that have an input of these tasks, or else of any task of the owner."""
+        if self._deal.has_copies and not self._deal.shares_inputs:
+            helpers = set().union(*map(self._deal.local_hosts, tasks))
+        else:
+            helpers = self._helpers_of(owner)
+        hosts = sorted(self._on_host.keys() & helpers)
         workers = (worker for host in hosts for worker in self._on_host[host])
         return nsmallest(_CANDIDATES, workers, key=self._task_s.__getitem__)
 
