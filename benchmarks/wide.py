@@ -26,6 +26,8 @@ def cases(racks, workers):
         "uncoded": {"kind": "uncoded"},
         "replication": {"kind": "replication"},
         "speculative": {"kind": "speculative", "multiplier": 1.1},
+        "dynamic": {"kind": "dynamic", "tasks": 2},
+        "rateless": {"kind": "rateless", "tasks": 2, "redundancy": 1.5},
         "mds": {"kind": "mds", "k": k * k},
         "polynomial": {"kind": "polynomial", "k": k * k},
         "hierarchical": {"kind": "hierarchical", "inner": workers * 4 // 5, "outer": racks - 2},
@@ -52,7 +54,7 @@ def cases(racks, workers):
         "uplinks cut": {"kind": "cut", "rack": "each", "probability": 0.3, "duration": "2 s"},
     }
     for label, fault in faults.items():
-        for name in ("speculative", "hierarchical", "product"):
+        for name in ("speculative", "dynamic", "hierarchical", "product"):
             yield f"{name}, {label}", matmul, schemes[name], {"fault": [fault]}
 
 

@@ -67,18 +67,17 @@ def test_a_bundled_scenario_runs(path, cli):
     assert all((scheme["max_error"] or 0) < 1e-9 for scheme in schemes)
 
 
-def test_coding_wins_in_the_readmes_scenario_and_loses_on_a_slow_network(cli):
-    def results(name):
-        return json.loads(
-            cli("run", ROOT / "scenarios" / name, "--json", "--set", "job.arithmetic=scaled")[1]
-        )["schemes"]
-
-    uncoded, speculative, *coded = results("racks.toml")
-    for scheme in coded:
-        assert scheme["total_s"]["mean"] < speculative["total_s"]["mean"] < uncoded["total_s"]["mean"]
-        assert scheme["phases_s"]["compute"] >= scheme["total_s"]["mean"] / 2
-    for scheme in results("slow-network.toml")[1:]:
-        assert scheme["speedup"]["ci95"][1] < 1 and "bound by the network" in " ".join(scheme["notes"])
+@pytest.mark.parametrize(
+    ("scenario", "verdict"),
+    [
+        ("stored.toml", "as fast as dynamic, the best without a code"),
+        ("racks.toml", "Coding does not help here"),
+        ("slow-network.toml", "Coding does not help here"),
+    ],
+)
+def test_a_bundled_scenario_shows_each_side(cli, scenario, verdict):
+    out = cli("run", ROOT / "scenarios" / scenario, "--json", "--set", "job.arithmetic=scaled")[1]
+    assert verdict in json.loads(out)["verdict"]
 
 
 def test_the_readmes_table_is_what_the_scenario_prints(cli):

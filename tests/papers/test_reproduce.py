@@ -81,13 +81,13 @@ def test_the_formula_only_exhibits_as_json(cli):
     assert (costs[1]["scheme"], costs[1]["count"]) == ("reed-solomon", approx(3439e16))
 
 
-def test_coding_wins_only_where_stragglers_are_severe(runs, capsys):
+def test_with_a_free_network_work_stealing_beats_the_codes_under_severe_stragglers(runs, capsys):
     sweep = {"cluster.uplink": ["32 Gbit/s"], "stragglers.slowdown.mean": [0.001, 3]}
     exhibit = winners(runs, {"sweep": sweep, "job.a": [10, 720], "job.b": [10, 720], "job.work": "1000 s"})
     calm, severe = exhibit.records()
     # Compute is all that counts here, and an uncoded task is a hundredth of it.
     assert (calm["fastest"], calm["mean (ms)"]) == ("uncoded", approx(10_000, rel=0.02))
-    assert severe["fastest"].endswith("8x8")
+    assert severe["fastest"] == "dynamic"
     assert exhibit.panels[0].values[0] == [0]
     console().print(exhibit_view(exhibit))
     assert "32 Gbit/s     0.001" in capsys.readouterr().out

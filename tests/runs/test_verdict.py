@@ -31,3 +31,24 @@ UNCODED, MDS = {"kind": "uncoded"}, {"kind": "mds", "k": 1}
 def test_the_verdict(tmp_path, schemes, rounds, verdict):
     scenario = tables(*schemes, racks=2, workers=1, trials=None, stragglers=delays(tmp_path, *rounds))
     assert verdict in rackemu.run(scenario).verdict
+
+
+def test_a_code_is_judged_against_the_best_scheme_without_one(tmp_path):
+    """Of three workers, two copies run on the first two. The code can use the third."""
+    schemes = UNCODED, {"kind": "replication"}, MDS
+
+    def verdict(*seconds):
+        stragglers = delays(tmp_path, seconds, seconds)
+        return rackemu.run(tables(*schemes, racks=3, workers=1, trials=None, stragglers=stragglers)).verdict
+
+    assert "mds is fastest, at 1 s: 2x as fast as replication, the best without a code." in verdict(2, 8, 1)
+
+
+def test_a_code_that_beats_only_uncoded_gets_no_credit(tmp_path):
+    """Two copies of each of two tasks are in by 2 s. The code needs three of the four workers."""
+    schemes, stragglers = (
+        (UNCODED, {"kind": "replication"}, MDS | {"k": 3}),
+        delays(tmp_path, *[[1, 2, 4, 8]] * 2),
+    )
+    verdict = rackemu.run(tables(*schemes, racks=2, workers=2, trials=None, stragglers=stragglers)).verdict
+    assert verdict.endswith("Coding does not help here: the best code, mds, takes 2x as long.")

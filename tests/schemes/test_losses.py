@@ -9,6 +9,9 @@ PRODUCT = {"kind": "product", "n": 6, "k": 5, "d": 2}
 TOLERANCES = {
     "replication": ({"kind": "replication", "copies": 3}, 2, 2),
     "speculative": ({"kind": "speculative"}, 35, 5),
+    "speculative, in waves": ({"kind": "speculative", "tasks": 3}, 35, 5),
+    "dynamic": ({"kind": "dynamic", "tasks": 3}, 35, 5),
+    "rateless": ({"kind": "rateless", "tasks": 3, "split": [36, 1], "redundancy": 1.5}, 12, 2),
     "mds": ({"kind": "mds", "k": 24}, 12, 2),
     "polynomial": ({"kind": "polynomial", "k": 24}, 12, 2),
     "hierarchical": ({"kind": "hierarchical", "inner": 4, "outer": 4}, 3 * 3 - 1, 2),
@@ -47,6 +50,8 @@ def test_losses_within_the_tolerance(name, job):
     [
         ("replication", {"rack": [0, 2, 4]}, "master lacks 6 results (it has 6)"),
         ("speculative", {"rack": "each"}, "master lacks 36 results (it has 0)"),
+        ("dynamic", {"rack": "each"}, "master lacks 108 results (it has 0)"),
+        ("rateless", {"rack": [1, 2, 3]}, "master lacks 18 results (it has 54)"),
         ("mds", {"worker": list(range(13))}, "master lacks 1 result (it has 23)"),
         ("polynomial", {"rack": [1, 2, 3]}, "master lacks 6 results (it has 18)"),
         ("product", {"rack": [0, 1]}, "master lacks 5 results (it has 24)"),

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from builders import experiment, outcome, tables
 
+import rackemu
 from rackemu.scenario import parse_scenario
 
 SQUARE = {"a": [2000, 1200], "b": [2000, 1200], "arithmetic": "none"}
@@ -105,3 +106,15 @@ def test_it_says_when_no_placement_survives_a_rack():
     plan = experiment({"kind": "product", "n": 4, "k": 3}, racks=2, workers=8).programs[0].plan
     assert "loss of a whole rack" in plan.notes[0]
     assert len(np.unique(plan.step_of(plan.answer.results[0])[0].nodes)) == 16
+
+
+@pytest.mark.parametrize("kind", ["mds", "polynomial"])
+def test_a_prime_k_is_lowered_to_one_that_cuts_both_matrices(kind):
+    """29 x 1 would send all of B to each worker. 28 = 7 x 4 sends 1/7 + 1/4 of a matrix."""
+    links = {"cluster__nic": "25 Gbit/s", "cluster__uplink": "40 Gbit/s", "cluster__speed": "10 GFLOP/s"}
+    job = {"a": [2000, 1500], "b": [2000, 1500], "arithmetic": "none"}
+    schemes = {"kind": kind, "k": 29}, {"kind": kind, "split": [29, 1], "name": "stated"}
+    lowered, stated = rackemu.run(tables(*schemes, racks=6, workers=6, job=job, **links)).schemes
+    assert (lowered.results_needed, stated.results_needed) == (28, 29)
+    assert "k = 29 cuts no better than" in " ".join(lowered.notes)
+    assert lowered.total_s.mean < stated.total_s.mean

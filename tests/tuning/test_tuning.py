@@ -200,3 +200,12 @@ def test_refusals(cli, tmp_path, options, message):
     path.write_text(scenario_toml(rackemu.load_scenario(BUNDLED), path.parent))
     status, _, err = cli("tune", path, *(path if word == "SELF" else word for word in options))
     assert status == 2 and message in err
+
+
+def test_work_stealing_gets_the_storage_of_the_best_code():
+    stored = BUNDLED.with_name("stored.toml")
+    tuning = rackemu.tune(stored, {"scheme": [], "job.arithmetic": "none"}, effort=0.02, jobs=1)
+    plain = [scheme for scheme in tuning.result.schemes if scheme.kind == "dynamic"]
+    assert tuning.coding_helps and tuning.best.storage > 1.1
+    assert max(scheme.storage for scheme in plain) == pytest.approx(tuning.best.storage, rel=0.01)
+    assert min(plain, key=lambda scheme: scheme.total_s.mean).name in tuning.verdict

@@ -72,6 +72,15 @@ def test_each_activity_is_drawn_where_it_happened():
     ]
 
 
+def test_a_worker_s_tasks_alternate_and_a_stolen_one_stands_out():
+    """Worker 0 does its own three tasks of 2 s, and then the three of worker 1, which is dead."""
+    job = {"kind": "matvec", "a": [6, 1], "preloaded": "all", "work": "12 s"}
+    scenario = tables({"kind": "dynamic", "tasks": 3}, racks=1, workers=2, job=job)
+    timeline = rackemu.run(scenario | {"fault": [{"kind": "crash", "worker": 1}]}).timeline("dynamic")
+    lines = screen([timeline], ONE_SECOND_A_COLUMN, end_s=20.0, now_s=20.0)
+    assert "worker 0  ▇▇██▇▇▓▓▓▓▓▓" in lines[5] and "moved 3 tasks" in lines[2]
+
+
 def test_a_folded_lane_tapers_with_the_workers_still_at_work():
     assert screen([by_hand()], 42, 7)[4] == " rack 0   ━━━▇▇✗▇▅▅▅○▃▃▃━━┄┄ │   2.8x slow"
 
