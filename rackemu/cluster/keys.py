@@ -29,7 +29,7 @@ MemoryRate = Annotated[
 
 class ClusterKeys(Keys):
     racks: Annotated[Count, Field(le=limits.RACKS)] | None = None
-    """The number of racks. Default: the length of the `workers` list."""
+    """The number of racks. Default: the length of the `workers` list, if that has two or more."""
     workers: OneOrMany[Count] = ()
     """Workers (task slots) in a rack, or a list with one value per rack."""
     workers_per_host: OneOrMany[Count] = (1,)

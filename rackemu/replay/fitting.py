@@ -27,6 +27,7 @@ def schemes_for(slowdowns: Floats, rack_sizes: Sequence[int]) -> list[dict[str, 
             {"kind": "dynamic"},
             {"kind": "replication", "copies": 2},
             {"kind": "mds", "k": k},
+            {"kind": "rateless"},
         ]
     if workers >= 4:
         schemes.append(min(_products(slowdowns), key=lambda pair: pair[0])[1])

@@ -148,7 +148,7 @@ def _assumptions(
     if tasks := next(
         (scheme.get("tasks") for scheme in scenario.tables()["scheme"] if scheme["kind"] == "dynamic"), 0
     ):
-        yield f"dynamic cuts each task into {tasks}, at no cost unless job.task_overhead is set."
+        yield f"dynamic and rateless cut each task into {tasks}, at no cost unless job.task_overhead is set."
     yield "Work is linear: a task twice as large takes twice as long, and so does its straggling."
     correlation = size_correlation(selection)
     if recorded.normalize:

@@ -10,6 +10,10 @@ from rackemu.runs import statistics
 from rackemu.runs.result import SchemeResult
 from rackemu.units import show_time
 
+WORTH_A_CODE = 1.01
+"""A smaller speed-up is no reason to code: it is within what the rounding of a split can give."""
+_SAME = 1.0005
+"""A smaller speed-up would print as 1.000x."""
 _SLIVER = 0.2
 _TOO_CLOSE, _TIED = "is within the noise of", "no other scheme is faster"
 
@@ -49,10 +53,12 @@ def verdict(schemes: Sequence[SchemeResult], batches: Callable[[int, int], Ints]
     if rival.completed < best.completed or rival.total_s.mean is None:
         done = f"{rival.completed} of {rival.trials} trials"
         return f"{best.name} is best, at {mean}; {rival.name} completed {done}.{doubt}"
-    if rival.rank == best.rank:
+    if rival.total_s.mean <= _SAME * best.total_s.mean:
         return f"{best.name} takes {mean}, and {_TIED}."
     ratio = rival.total_s.mean / best.total_s.mean if best.total_s.mean else None
     margin = f"{times(ratio)} as fast as" if ratio else "ahead of"
+    if best.is_coded and not rival.is_coded and ratio and ratio <= WORTH_A_CODE:
+        doubt += f" Coding does not help here: it gains under {WORTH_A_CODE - 1:.0%}."
     alone = " in this one trial" if best.trials == 1 else ""
     return f"{best.name} is fastest{alone}, at {mean}: {margin} {name}. {reason(best, rival)}{doubt}"
 

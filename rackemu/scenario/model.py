@@ -61,6 +61,13 @@ class Scenario(Keys):
     def stragglers_of(self, scheme: Scheme) -> Stragglers:
         return self.stragglers if scheme.stragglers is None else scheme.stragglers
 
+    def fitted(self, scheme: Scheme) -> Scheme:
+        """With its defaults filled in. To them, a delay that each task pays is more overhead."""
+        job, delay_s = self.job, self.stragglers_of(scheme).delay_per_task_s()
+        if delay_s:
+            job = job.model_copy(update={"task_overhead": job.task_overhead + delay_s})
+        return scheme.fitted(job, self.racks)
+
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:
         with about("cluster"):
@@ -78,7 +85,7 @@ class Scenario(Keys):
         resolved = []
         for scheme in self.scheme:
             with about(f'scheme "{scheme.name}"'):
-                resolved.append(scheme.fitted(self.job, cluster))
+                resolved.append(self.fitted(scheme))
         self.__dict__["scheme"] = tuple(resolved)
         instant = (
             math.inf == self.cluster.memory == min(self.cluster.speed)

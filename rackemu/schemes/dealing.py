@@ -13,6 +13,7 @@ from rackemu.arrays import Floats, Ints
 from rackemu.cluster import Cluster
 from rackemu.cluster.keys import MEASURED
 from rackemu.codes.blocks import part_rows
+from rackemu.codes.decoder import product_cost
 from rackemu.errors import InputError
 from rackemu.keys import Count
 from rackemu.plan import Job, Plan
@@ -33,10 +34,17 @@ def check_total(tasks: int) -> None:
         raise InputError(f"{tasks:,} tasks in all is past the limit of {limits.TASKS:,}")
 
 
-def relative_speeds(cluster: Cluster, workers: Ints) -> Floats:
-    """Of these workers, to the cluster's fastest. They count as alike where that is measured or unlimited."""
+def relative_speeds(plan: Plan, split: Split, workers: Ints) -> Floats:
+    """At one block of this split, to the fastest worker's. All are 1 if that is measured or unlimited."""
+    job, cluster = plan.job, plan.cluster
     fastest = cluster.speeds[: cluster.workers].max()
-    return np.ones(len(workers)) if fastest in (MEASURED, math.inf) else cluster.speeds[workers] / fastest
+    if fastest in (MEASURED, math.inf):
+        return np.ones(len(workers))
+    cost = product_cost(part_rows(job.rows, split[0]), job.depth, part_rows(job.columns, split[1]))
+    # No worker computes faster than its memory feeds it.
+    most = cluster.keys.memory * cost.flops / cost.touched_bytes if job.work is None else math.inf
+    speeds: Floats = np.minimum(cluster.speeds[workers], most) / min(fastest, most)
+    return speeds
 
 
 def usual_tasks(job: Job, cluster: Cluster, split: Split, by_rows: bool = False) -> int:
@@ -118,7 +126,8 @@ class Deal:
         check_total(math.prod(tiles) * tasks)
         rows, columns = finer_cut(plan.job, tiles, tasks)
         owners = tiled(plan, spread(plan.cluster, math.prod(tiles)), tiles)
-        split, speeds = (tiles[0] * rows, tiles[1] * columns), relative_speeds(plan.cluster, np.sort(owners))
+        split = tiles[0] * rows, tiles[1] * columns
+        speeds = relative_speeds(plan, split, np.sort(owners))
         if by_speed and split[1] == 1:
             split = fitting_total(plan.job.rows, speeds, split[0]), 1
         row, column = np.divmod(np.arange(math.prod(split)), split[1])
@@ -205,6 +214,6 @@ class Deal:
         entries = math.prod(self.plan.step_of(self.results[0])[0].shape)
         fastest_s = share_s(job, cluster, 1) * entries / (job.rows * job.columns)
         task_s: list[float] = (
-            fastest_s / relative_speeds(cluster, np.arange(cluster.workers)) + job.task_overhead
+            fastest_s / relative_speeds(self.plan, self.split, np.arange(cluster.workers)) + job.task_overhead
         ).tolist()
         return task_s

@@ -136,7 +136,7 @@ class Rateless(FlatScheme):
         columns = tiled(plan, spread(plan.cluster, math.prod(split)), split).reshape(split).T
         workers, results = [], []
         for column, mates in enumerate(columns):
-            speeds = relative_speeds(plan.cluster, mates)
+            speeds = relative_speeds(plan, (words.groups * words.k, split[1]), mates)
             counts = counts_by_speed(speeds, count)
             turn = np.arange(count) - np.repeat(np.cumsum(counts) - counts, counts)
             order = np.argsort((turn + 1) / np.repeat(speeds, counts), kind="stable")

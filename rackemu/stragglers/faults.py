@@ -87,7 +87,7 @@ class Fault(Keys):
     at: Time = 0.0
     """When it starts: a time, or a distribution of times that each victim draws from."""
     duration: Seconds | None = None
-    """How long it lasts. After a crash the node comes back empty; by default, never."""
+    """How long it lasts; optional for a crash only. After a crash the node comes back empty."""
     slowdown: Annotated[Positive, Field(ge=1, le=1e30)] | None = None
     """Divides the rate of a `"slow"` link."""
     probability: Share = 1.0
@@ -96,7 +96,7 @@ class Fault(Keys):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if self.duration is None and self.kind != "crash":
-            raise InputError("duration is missing")
+            raise InputError('duration is missing; give, for example, duration = "10 s"')
         if (self.slowdown is None) == (self.kind == "slow"):
             raise InputError('kind = "slow" and slowdown go together')
         on_nodes = self.rack or self.host or self.worker

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Self
 
+import numpy as np
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo, model_validator
 
 from rackemu.errors import InputError
@@ -53,6 +54,14 @@ class Stragglers(Keys):
         for key in type(self).model_fields:
             for position, source in enumerate(getattr(self, key)):
                 yield key, position, source
+
+    def delay_per_task_s(self) -> float:
+        """About the mean of the synthetic delays that every attempt pays."""
+        random = np.random.default_rng(0)
+        sources = (source for source in self.delay if isinstance(source, Distribution))
+        return sum(
+            float(source.values(random, 1000, False).mean()) for source in sources if source.per == "task"
+        )
 
     @model_validator(mode="after")
     def _sources_fit_their_keys(self) -> Self:

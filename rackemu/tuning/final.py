@@ -17,12 +17,13 @@ from rackemu.runs.parallel.batches import Batches
 from rackemu.runs.parallel.pool import Progress, WorkerPool
 from rackemu.runs.result import Result, Speedup
 from rackemu.runs.summary import summarise
+from rackemu.runs.verdict import WORTH_A_CODE
 from rackemu.scenario import Scenario
 from rackemu.schemes import Scheme
 from rackemu.schemes.registry import BASELINES
 from rackemu.tuning.candidates import Entry
 from rackemu.tuning.constraints import Constraints, extra_work, rack_losses, time_after_losses
-from rackemu.tuning.report import LEVEL, WORTH_A_CODE, Finalist, on_coding, recommendation
+from rackemu.tuning.report import LEVEL, Finalist, on_coding, recommendation
 from rackemu.units import show_time
 
 _TIE = 0.005

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rackemu.runs.result import Result, SchemeResult, Speedup
-from rackemu.runs.verdict import listed, reason, times
+from rackemu.runs.verdict import WORTH_A_CODE, listed, reason, times
 from rackemu.scenario import Scenario, save_scenario, scenario_toml
 from rackemu.schemes.registry import BASELINES
 from rackemu.tuning.constraints import Constraints
@@ -17,8 +17,6 @@ from rackemu.units import show_time
 _HEADING = "# The scheme that rackemu tune picked."
 LEVEL = 1.001
 """A speed-up up to this is none."""
-WORTH_A_CODE = 1.01
-"""A smaller speed-up is no reason to code: it is within what the rounding of a split can give."""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ _MOVES_BEFORE_MULTICAST = 4
 class Space:
     def __init__(self, scenario: Scenario, constraints: Constraints) -> None:
         most_work = 1 + (math.inf if constraints.max_extra_work is None else constraints.max_extra_work)
-        cluster, own = scenario.racks, scenario.cluster.multicast
+        cluster, own, self._fitted = scenario.racks, scenario.cluster.multicast, scenario.fitted
         self._bounds = Bounds(scenario.job, cluster, cluster.workers, constraints.survive_racks, most_work)
         # "log" and a table of γ are models of the network, which cannot be compared with other strategies.
         is_fixed = own not in (*_SOFTWARE_MULTICAST, "switch") or scenario.job.preloaded == "all"
@@ -116,5 +116,5 @@ class Space:
                     scheme = kind.model_validate(
                         {key: value for key, value in tidy.items() if value is not None}
                     )
-                    schemes.append(scheme.fitted(self._bounds.job, self._bounds.cluster))
+                    schemes.append(self._fitted(scheme))
         return schemes

@@ -35,6 +35,7 @@ def test_uncoded_takes_as_long_as_each_recorded_round(replay):
         "dynamic",
         "replication",
         "mds",
+        "rateless",
         "product",
         "hierarchical",
     ]
@@ -100,7 +101,7 @@ def test_a_setting_beats_the_fitted_parameter(saved):
 def test_parameters_by_hand():
     slowdowns = np.ones((1, 16))
     slowdowns[0, 4:8] = 10  # one whole rack, which is one line of the grid
-    *_, mds, product, hierarchical = schemes_for(slowdowns, [4] * 4)
+    *_, mds, _, product, hierarchical = schemes_for(slowdowns, [4] * 4)
     assert (mds["k"], product["k"], hierarchical["inner"], hierarchical["outer"]) == (12, [3, 3], 4, 3)
 
 

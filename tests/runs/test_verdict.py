@@ -19,6 +19,8 @@ UNCODED, MDS = {"kind": "uncoded"}, {"kind": "mds", "k": 1}
         ([MDS, UNCODED], [[1, 4]], "mds is fastest in this one trial, at 1 s: 4x as fast as uncoded."),
         ([UNCODED, MDS], [[0, 4]] * 2, "mds is fastest, at 0 s: ahead of uncoded."),
         ([UNCODED, MDS], [[1002, 1003]] * 2, "1.001x as fast as uncoded."),
+        ([UNCODED, MDS], [[1002, 1003]] * 2, "Coding does not help here: it gains under 1%."),
+        ([UNCODED, MDS], [[20_000, 20_001]] * 2, "and no other scheme is faster."),
         ([UNCODED, MDS], [[2, 2]] * 2, "uncoded takes 2 s, and no other scheme is faster."),
         ([UNCODED, MDS], [[1, 1], [1, 1], [1, 9]], "The gap to uncoded is within the noise of 3 trials."),
         (

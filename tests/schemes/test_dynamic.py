@@ -108,3 +108,20 @@ def test_the_answer_is_numpy_s(job, speed):
     trial.run()
     a, b = (run.programs[0].arithmetic.value(block, {}) for block in (0, 1))
     assert trial.answer == approx(a @ b.T, abs=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["dynamic", "rateless"])
+def test_a_fast_core_behind_the_same_memory_gets_no_more(kind):
+    """Each worker reads a quarter of 16 MB at 4 MB/s, and x anew for each task."""
+    job = {"kind": "matvec", "a": [16_000, 125], "preloaded": "all", "arithmetic": "none"}
+    speeds = {"cluster__speed": ["40 GFLOP/s", "10 GFLOP/s"], "cluster__memory": "4 MB/s"}
+    assert run({"kind": kind}, racks=2, workers=2, job=job, **speeds).total_s == approx(1, rel=0.03)
+
+
+def test_a_delay_on_every_task_makes_the_default_tasks_fewer():
+    def tasks(per):
+        stragglers = {"delay": {"dist": "exponential", "mean": "1 s", "per": per}}
+        scenario = tables({"kind": "dynamic"}, racks=1, job=JOB | {"a": [6400, 10]}, stragglers=stragglers)
+        return rackemu.run(scenario).scenario["scheme"][0]["tasks"]
+
+    assert (tasks("worker"), tasks("task")) == (16, 1)

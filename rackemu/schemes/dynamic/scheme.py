@@ -27,7 +27,7 @@ class Dynamic(FlatScheme):
 
     kind: Literal["dynamic"] = "dynamic"
     tasks: TaskCount | None = None
-    """Tasks for each worker, on average. Default: up to 16, and fewer where `task_overhead` tells."""
+    """Tasks for each worker, on average. Default: up to 16, or fewer if each has a large overhead."""
     storage: Annotated[Positive, Field(ge=1)] | None = None
     """With preloaded data, hosts keep spare chunks up to this storage, such as a code's. Default: none."""
 

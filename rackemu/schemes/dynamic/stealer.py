@@ -18,7 +18,7 @@ from rackemu.schemes.dynamic.thieves import Thieves
 from rackemu.schemes.dynamic.transfers import TransferEstimates
 
 _ROUNDS_PER_TASK = 8
-"""The master decides at most this often in the time of one task, for all idle workers at once."""
+"""The master decides at most this often in a task's time or a round trip, for all idle workers at once."""
 _BACK_OFF = 0.05
 """While no result comes, it looks again after this share of the wait."""
 _TASKS_IN_SIGHT = 16
@@ -59,7 +59,8 @@ class Stealer(Gather):
         self._began_s: float | None = None
         """When the first worker to deliver had its inputs."""
         self._last_result_s = self._last_round_s = 0.0
-        self._next_round_s, self._round_s = inf, min(deal.task_s) / _ROUNDS_PER_TASK
+        round_trip_s = 2 * self._cluster.route(goal.node, self._owner[0])[1]
+        self._next_round_s, self._round_s = inf, max(min(deal.task_s), round_trip_s) / _ROUNDS_PER_TASK
         self._thieves, self._network = Thieves(deal, self._task_s), TransferEstimates(self._cluster)
         self._hangs: Counter[int] = Counter()
         self._result_bytes = deal.plan.step_of(deal.results[0])[0].size_bytes

@@ -9,15 +9,19 @@ from rackemu.runs.result import Result
 from rackemu.timeline import Span, Timeline
 from rackemu.view.csvfile import write_csv
 
-_SPANS, _TRIALS = ("scheme", "trial", "rack", *Span._fields), ("scheme", "trial", "completed", "total_s")
+_SPANS, _TRIALS = (
+    ("scheme", "trial", "rack", *Span._fields, "moved"),
+    ("scheme", "trial", "completed", "total_s"),
+)
 
 
 def write_spans(path: Path, timelines: Sequence[Timeline]) -> None:
     def rows(timeline: Timeline) -> Iterator[list[object]]:
         racks = range(len(timeline.rack_sizes))
         rack_of = [*np.repeat(racks, timeline.rack_sizes).tolist(), *racks, None]
+        moved = set(timeline.moved.tolist())
         for index, node in enumerate(timeline.spans["node"].tolist()):
-            yield [timeline.scheme, timeline.trial, rack_of[node], *timeline.span(index)]
+            yield [timeline.scheme, timeline.trial, rack_of[node], *timeline.span(index), index in moved]
 
     write_csv(path, _SPANS, (row for timeline in timelines for row in rows(timeline)))
 
