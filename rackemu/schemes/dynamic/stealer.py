@@ -21,7 +21,11 @@ _ROUNDS_PER_TASK = 8
 """The master decides at most this often in a task's time or a round trip, for all idle workers at once."""
 _BACK_OFF = 0.05
 """While no result comes, it looks again after this share of the wait."""
+_LONGEST_PAUSE = 0.02
+"""Of the time so far. With idle workers to spare and most others still at work, there is no hurry."""
 _TASKS_IN_SIGHT = 16
+_MOST_MISSES = 50
+"""A round ends after this many in a row that nobody can help. The rest finish sooner than those anyway."""
 _MOST_HANGS = 2
 _DONE = Status.DONE  # an enum is slow to look in
 
@@ -61,6 +65,8 @@ class Stealer(Gather):
         self._last_result_s = self._last_round_s = 0.0
         round_trip_s = 2 * self._cluster.route(goal.node, self._owner[0])[1]
         self._next_round_s, self._round_s = inf, max(min(deal.task_s), round_trip_s) / _ROUNDS_PER_TASK
+        self._pause_s = self._round_s
+        """The least time from the last round to the next."""
         self._thieves, self._network = Thieves(deal, self._task_s), TransferEstimates(self._cluster)
         self._hangs: Counter[int] = Counter()
         self._result_bytes = deal.plan.step_of(deal.results[0])[0].size_bytes
@@ -91,7 +97,7 @@ class Stealer(Gather):
     def on_idle(self, worker: int) -> None:
         if self._hangs[worker] < _MOST_HANGS:
             self._thieves.add(worker)
-            self._plan_round(max(self._last_round_s + self._round_s, self.site.now))
+            self._plan_round(max(self._last_round_s + self._pause_s, self.site.now))
 
     def _plan_round(self, at_s: float) -> None:
         if at_s < self._next_round_s:
@@ -119,8 +125,9 @@ class Stealer(Gather):
                 waits.append((-wait_s, task, False))
         heapify(waits)
         self._thieves.line_up()
-        from_afar_s = 0.0
-        while waits and self._thieves:
+        from_afar_s, misses = 0.0, 0
+        while waits and self._thieves and misses < _MOST_MISSES:
+            misses += 1
             wait_s, key, is_queue = heappop(waits)
             owner = key if is_queue else self._owner[key]
             tasks = list(islice(reversed(self._queues[key]), _TASKS_IN_SIGHT)) if is_queue else [key]
@@ -134,10 +141,14 @@ class Stealer(Gather):
                 if theft.seconds <= -wait_s and is_fit and self._order(theft, now):
                     if is_queue and key in self._queues and (rest_s := self._queue_s(key, now)) >= least_s:
                         heappush(waits, (-rest_s, key, True))
+                    misses = 0
                     break
+        self._pause_s = self._round_s
         if self._thieves and self.outstanding:
+            at_work = min((len(self._queues) + len(self._under_way)) / len(self._deal.tasks_of), 1.0)
+            self._pause_s = max(self._round_s, _LONGEST_PAUSE * now * at_work)
             quiet_s = now - self._last_result_s
-            self._plan_round(now + (max(self._round_s, _BACK_OFF * quiet_s) or _BACK_OFF * now or 1e-9))
+            self._plan_round(now + (max(self._pause_s, _BACK_OFF * quiet_s) or _BACK_OFF * now or 1e-9))
 
     def _queue_s(self, worker: int, now: float) -> float:
         """How much longer its queue may take. A task that is late is expected to take as long again."""
