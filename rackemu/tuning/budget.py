@@ -1,5 +1,7 @@
 """How many trials tuning may run. It is counted in trials, never in seconds, so every host picks alike."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from rackemu import limits
@@ -12,6 +14,14 @@ _FALL = 0.53
 """The trials fall as this power of the workers: a large cluster's cost more, and vary less."""
 _FINAL_SHARE = 0.22
 _CHEAP_BELOW_WORKERS, _MOST_EXTENSION = 200, 6
+
+
+def thinning(weight: float) -> float:
+    """By how much to divide the trials of a scheme that costs this many of uncoded's.
+
+    Many small tasks cost more to emulate, but they also even out the stragglers, so fewer trials tell.
+    """
+    return math.sqrt(max(weight, 1.0))
 
 
 @dataclass(frozen=True)
@@ -41,9 +51,9 @@ class Budget:
             distinct = experiment.rounds if sources else 1
         return cls((1 - _FINAL_SHARE) * trials, _FINAL_SHARE * trials, extension, distinct)
 
-    def final_counts(self, finalists: int) -> range:
-        """The fewest and the most trials for each."""
-        fewest = max(FEWEST_FINAL_TRIALS, round(self.final / finalists))
+    def final_counts(self, weights: Iterable[float]) -> range:
+        """The fewest and the most trials for each of the finalists, whose trials have these weights."""
+        fewest = max(FEWEST_FINAL_TRIALS, round(self.final / sum(map(thinning, weights))))
         most = round(fewest * self.extension)
         if self.distinct and self.distinct <= 2 * most:
             fewest = most = max(self.distinct, 2)  # an interval takes two

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from functools import cache
 
 from rackemu.schemes import Scheme
+from rackemu.tuning.budget import thinning
 from rackemu.tuning.candidates import Entry, Race, are_twins
 from rackemu.tuning.space import SCALES, Space
 
@@ -15,6 +16,8 @@ _LAST_ROUND_SHARE = 1 / 24
 _WAVE_OF_LEADER, _WAVE_OF_OTHERS = 8, 3
 _MOST_CENTRES = 32
 _MOST_FINALISTS, _CLOSE = 3, 1.02
+_RUNNER_UP_SHARE = 0.03
+"""Of the budget. A runner-up whose one trial costs more would make the final outlast the search."""
 _WORTH_STORING = 1.01
 _WORTH_A_CHANGE = 1.005
 """A key leaves its default only for at least this speed-up."""
@@ -24,8 +27,8 @@ class Search:
     def __init__(self, space: Space, race: Race, most_trials: int | None) -> None:
         """`most_trials` is the count after which trials only repeat."""
         self._space, self._race = space, race
-        last = min(race.budget * _LAST_ROUND_SHARE, 27 * (most_trials or math.inf))
-        self._trials = [max(1, min(round(last / part), most_trials or round(last))) for part, _ in _ROUNDS]
+        self._most_trials = most_trials
+        self._trials = self._schedule(1.0)
         self._centres = 2
         self._near = cache(lambda entry, scale: race.enter(space.near(entry.scheme, scale)))
 
@@ -39,6 +42,8 @@ class Search:
             entry.must_run = True
         starts = race.enter([*space.own, *space.baselines, *space.starts(multicast, size)])
         race.run({entry: _opening(first) for entry in starts if not entry.barred})
+        for leader in self.standings()[:1]:
+            self._trials = [max(leader.trials, trials) for trials in self._schedule(leader.weight)]
         for number, (trials, (_, reach)) in enumerate(zip(self._trials, _ROUNDS)):
             until = race.spent + (race.budget - race.spent) / (len(_ROUNDS) - number)
             scales = SCALES[number:] + SCALES[:number][::-1]
@@ -68,7 +73,8 @@ class Search:
         close = standings[:1]
         for entry in standings[1:]:
             is_close = entry.trials >= close[0].trials / 4 and self._race.hope(entry, close[0]) < _CLOSE
-            if is_close and len(close) < _MOST_FINALISTS and not any(are_twins(entry, e) for e in close):
+            has_room = len(close) < _MOST_FINALISTS and entry.weight < self._race.budget * _RUNNER_UP_SHARE
+            if is_close and has_room and not any(are_twins(entry, e) for e in close):
                 close.append(entry)
         camps = [self._best_family(e for e in standings if e.is_coded == coded) for coded in (True, False)]
         return list(dict.fromkeys([*close, *filter(None, camps)]))
@@ -94,6 +100,12 @@ class Search:
                 if plainer is not plainest and self._keeps_up(plainer, entry):
                     plainest = plainer
         return plainest
+
+    def _schedule(self, weight: float) -> list[int]:
+        """The trials of each round, for a leader of this weight."""
+        most = self._most_trials
+        last = min(self._race.budget * _LAST_ROUND_SHARE / thinning(weight), 27 * (most or math.inf))
+        return [max(1, min(round(last / part), most or round(last))) for part, _ in _ROUNDS]
 
     def _keeps_up(self, entry: Entry, rival: Entry) -> bool:
         """On all the rival's trials. A key that matters mostly shows it in the first, so they double."""

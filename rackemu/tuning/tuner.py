@@ -55,7 +55,7 @@ def tune_scenario(
             leaders, interrupted = search.finalists(), True
 
     entries = list(dict.fromkeys([*race.enter(space.baselines), *leaders]))
-    counts = None if keeps_trials else budget.final_counts(len(entries))
+    counts = None if keeps_trials else budget.final_counts(entry.weight for entry in entries)
     if interrupted:
         counts = range(FEWEST_FINAL_TRIALS, FEWEST_FINAL_TRIALS + 1)
     unswept = scenario.model_copy(update={"sweep": {}})
