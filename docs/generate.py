@@ -12,6 +12,8 @@ from rackemu.plan import Job
 from rackemu.scenario.model import ClusterTable, Scenario
 from rackemu.schemes.registry import built_in
 from rackemu.schemes.scheme import Scheme
+from rackemu.stages.keys import StageKeys
+from rackemu.stages.remedies import REMEDIES
 from rackemu.stragglers.distributions import DISTRIBUTIONS, Distribution
 from rackemu.stragglers.faults import Fault
 from rackemu.stragglers.keys import Stragglers
@@ -65,7 +67,7 @@ def section(heading: str, keys: type[Keys], skip=(), about=True) -> str:
 
 
 def scenario_page() -> str:
-    tables = ("cluster", "job", "stragglers", "fault", "scheme")
+    tables = ("stage", "cluster", "job", "stragglers", "fault", "scheme")
     return "\n".join(
         [
             SCENARIO,
@@ -84,6 +86,11 @@ def scenario_page() -> str:
             *(
                 section(f'### kind = "{kind}"', keys, Scheme.model_fields)
                 for kind, keys in built_in().items()
+            ),
+            section("## [stage]", StageKeys),
+            *(
+                section(f'### On a stage: kind = "{kind}"', keys, Scheme.model_fields)
+                for kind, keys in REMEDIES.items()
             ),
         ]
     )

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rackemu.runs import result, saved
-from rackemu.runs.experiment import Experiment
 from rackemu.runs.parallel.pool import WorkerPool
 from rackemu.runs.running import AnyScenario, as_scenario, run_experiment
+from rackemu.runs.stage_experiment import experiment_of
 from rackemu.sweeps.grid import grid_of
 from rackemu.sweeps.sweeper import STORE_NAME, Sweep, run_grid
 from rackemu.tuning.constraints import Constraints
@@ -52,7 +52,7 @@ def run(
 
     `settings` changes keys by dotted name, as `--set` does. No event loop is needed or disturbed.
     """
-    experiment = Experiment(as_scenario(scenario, _with_shorthands(settings, trials, seed)))
+    experiment = experiment_of(as_scenario(scenario, _with_shorthands(settings, trials, seed)))
     with WorkerPool(jobs, scheduler) as pool:
         return _public(run_experiment(experiment, pool).with_timelines(experiment))
 

@@ -14,7 +14,7 @@ from rackemu.version import __version__
 
 COMMANDS = {
     "run": "run every scheme of a scenario and compare them",
-    "replay": "compare the schemes on a trace, with no scenario",
+    "replay": "say what held up a recorded stage, and what would help",
     "trace": "say what a trace holds",
     "record": "time real numpy tasks on real processes and write a trace",
     "view": "explore a saved run",

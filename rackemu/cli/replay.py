@@ -1,7 +1,8 @@
 """rackemu replay"""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +11,18 @@ from rackemu.cli.trace import add_trace_arguments, hints_from
 from rackemu.errors import InputError
 
 if TYPE_CHECKING:
-    from rackemu.replay.scenario import Replay
+    from rich.console import RenderableType
+
+    from rackemu.replay.report import Findings, Replay
+    from rackemu.runs.result import Result
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_trace_arguments(parser)
     parser.add_argument(
-        "--sample", choices=["rounds", "hosts", "pooled"], help="how workers draw (default: by the trace)"
+        "--sample",
+        choices=["rounds", "hosts", "pooled"],
+        help="draw stragglers from the trace for a matrix job, in place of replaying a stage",
     )
     parser.add_argument(
         "--failures", choices=["retried", "lost"], help="what becomes of a failed attempt (default: retried)"
@@ -24,12 +30,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--save-scenario", type=Path, metavar="FILE", help="write a scenario that gives the same result"
     )
+    parser.add_argument("--details", action="store_true", help="also show each cause, and what was assumed")
     options.add_settings(parser)
     run.add_run_options(parser)
 
 
 def main(args: Namespace) -> None:
-    from rackemu.replay.scenario import plan_replay
+    from rackemu.replay.planning import plan_replay
     from rackemu.scenario import scenario_file
 
     if args.trace[0].suffix.lower() == ".toml":
@@ -37,17 +44,34 @@ def main(args: Namespace) -> None:
     replay = plan_replay(_source(args), options.settings(args))
     if args.save_scenario:
         scenario_file(args.save_scenario).check(args.trace)
-    if not args.json:
-        from rackemu.view.terminal import console
-        from rackemu.view.trace import print_assumptions
-
-        print_assumptions(replay.assumptions, console())
-    result = run.execute(replay.scenario, args)
+    result, findings = replay.judged(run.execute(replay.experiment, args, plays=False))
     if args.save_scenario:
         _save(replay, args.save_scenario)
-    result = replace(result, notes=[*result.notes, replay.beside(result)])
-    facts = {"assumptions": replay.assumptions, "observed": asdict(replay.observed)}
-    run.show(result, args, {"replay": facts})
+    try:
+        if run.is_live(args) and not result.interrupted:
+            _play(replay, result, findings.advised_scheme, args)
+    finally:  # Ctrl-C ends the show, and keeps the answer
+        run.show(findings.added_to(result), args, partial(_report, findings, args.details))
+
+
+def _play(replay: "Replay", result: "Result", advised: str | None, args: Namespace) -> None:
+    """The recording beside the advised remedy, or else beside the fastest."""
+    import numpy as np
+
+    from rackemu.runs.live_trial import LiveTrial
+    from rackemu.view.terminal import console
+    from rackemu.view.timeline.live import watch
+
+    pair = sorted({0, result.position(advised or result.best.name)})
+    totals_s = np.array([result.schemes[at].samples_s for at in pair], float)
+    trial = LiveTrial.among(replay.experiment.only(pair), totals_s)
+    watch(trial.frames, trial.length_s, args.speed, console(stderr=args.json))
+
+
+def _report(findings: "Findings", with_details: bool, result: "Result") -> "RenderableType":
+    from rackemu.view.replay import replay_report
+
+    return replay_report(result, findings, with_details)
 
 
 def _source(args: Namespace) -> dict[str, Any]:
@@ -69,4 +93,4 @@ def _save(replay: "Replay", target: Path) -> None:
         textwrap.fill(str(plain(one)), 110, initial_indent="# - ", subsequent_indent="#   ")
         for one in replay.assumptions
     )
-    save_scenario(replay.scenario, target, "\n".join(["# The replay assumed:", *comments]))
+    save_scenario(replay.experiment.scenario, target, "\n".join(["# The replay assumed:", *comments]))

@@ -1,17 +1,19 @@
 import math
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rackemu.cli import options
 
 if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from rackemu.runs.experiment import Experiment
     from rackemu.runs.parallel.batches import Batches
     from rackemu.runs.result import Result
-    from rackemu.scenario import Scenario
 
 _SLOWEST_SPEED = 0.001
 
@@ -30,25 +32,31 @@ def add_run_options(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> None:
+    from rackemu.runs.stage_experiment import experiment_of
     from rackemu.scenario import load_scenario
 
-    show(execute(load_scenario(args.scenario, options.settings(args)), args), args)
+    experiment = experiment_of(load_scenario(args.scenario, options.settings(args)))
+    show(execute(experiment, args, is_live(args)), args, _comparison)
 
 
-def execute(scenario: "Scenario", args: Namespace) -> "Result":
-    from rackemu.runs.experiment import Experiment
+def is_live(args: Namespace) -> bool:
+    from rackemu.view.terminal import console
+
+    return not args.json and console().is_interactive if args.live is None else bool(args.live)
+
+
+def execute(experiment: "Experiment", args: Namespace, plays: bool) -> "Result":
     from rackemu.runs.running import run_experiment
     from rackemu.view.progress import progress_bar
     from rackemu.view.terminal import console
 
-    experiment, screen = Experiment(scenario), console(stderr=args.json)
+    scenario, screen = experiment.scenario, console(stderr=args.json)
     if args.save:
         from rackemu.runs.saved import check_folder
         from rackemu.scenario.paths import input_files
 
         names = [scheme.name for scheme in scenario.scheme]
         check_folder(args.save, names, experiment.arithmetic == "full", input_files(scenario.tables()))
-    is_live = screen.is_interactive and not args.json if args.live is None else args.live
 
     with options.pool(args) as pool, ExitStack() as bar:
         progress = bar.enter_context(progress_bar("trials"))
@@ -63,23 +71,25 @@ def execute(scenario: "Scenario", args: Namespace) -> "Result":
             watch(trial.frames, trial.length_s, args.speed, screen)
             progress = bar.enter_context(progress_bar("trials"))
 
-        result = run_experiment(
-            experiment, pool, lambda *counts: progress(*counts), play if is_live else None
-        )
+        result = run_experiment(experiment, pool, lambda *counts: progress(*counts), play if plays else None)
     return result.with_timelines(experiment)
 
 
-def show(result: "Result", args: Namespace, extra: dict[str, Any] | None = None) -> None:
-    """Prints and saves. `extra` holds a command's own fields of the JSON."""
-    result = replace(result, extra=extra or {})
+def _comparison(result: "Result") -> "RenderableType":
+    from rackemu.view.comparison import comparison
+
+    return comparison(result)
+
+
+def show(result: "Result", args: Namespace, report: Callable[["Result"], "RenderableType"]) -> None:
+    """Prints and saves."""
     try:
         if args.json:
             options.print_json(result.to_json())
         else:
-            from rackemu.view.comparison import comparison
             from rackemu.view.terminal import console
 
-            console().print(comparison(result))
+            console().print(report(result))
     finally:  # a closed pipe must not cost the saved run
         if args.save:
             _save(result, args)

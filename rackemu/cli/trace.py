@@ -34,7 +34,9 @@ def add_trace_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="WORD=OUTCOME",
         help=f"what a table's status word means: {', '.join(get_args(Outcome))}",
     )
-    parser.add_argument("--normalize", action="store_true", help="scale each time to the median input size")
+    parser.add_argument(
+        "--normalize", action="store_true", help="take data skew and warm-up out of the times"
+    )
 
 
 def hints_from(args: argparse.Namespace) -> Hints:

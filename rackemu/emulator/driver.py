@@ -3,12 +3,35 @@
 import asyncio
 import math
 from collections.abc import AsyncIterator, Sequence
+from typing import Protocol
 
-from rackemu.emulator.trial import Trial
+from rackemu.arrays import Floats
+from rackemu.emulator.outcome import Outcome
+from rackemu.timeline import Timeline
+
+
+class AnyTrial(Protocol):
+    """Of a Plan, or of a recorded stage."""
+
+    outcome: Outcome | None
+    answer: Floats | None
+
+    @property
+    def next_s(self) -> float: ...
+
+    @property
+    def ended(self) -> list[int]:
+        """Positions among the timeline's spans, in the order that they ended."""
+
+    def run(self) -> Outcome: ...
+
+    def advance(self, until_s: float) -> None: ...
+
+    def timeline(self) -> Timeline: ...
 
 
 async def play(
-    trials: Sequence[Trial], step_s: float, frame_s: float = 0.0, last_s: float = math.inf
+    trials: Sequence[AnyTrial], step_s: float, frame_s: float = 0.0, last_s: float = math.inf
 ) -> AsyncIterator[float]:
     """Moves the trials on together by `step_s` of emulated time, at most once every `frame_s` of wall time.
 
@@ -27,7 +50,7 @@ async def play(
         await asyncio.sleep(due_s - loop.time())
 
 
-async def play_by_event(trial: Trial) -> AsyncIterator[float]:
+async def play_by_event(trial: AnyTrial) -> AsyncIterator[float]:
     """Moves a trial of unknown length on at full speed, in steps that grow with its time."""
     while not trial.outcome:
         until_s = trial.next_s * 1.01

@@ -62,6 +62,10 @@ class Trial:
         """The time of the next event."""
         return self._emulation.env.peek()
 
+    @property
+    def ended(self) -> list[int]:
+        return self.recorder.ended if self.recorder else []
+
     def run(self) -> Outcome:
         self.advance(math.inf)
         assert self.outcome

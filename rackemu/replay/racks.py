@@ -11,7 +11,7 @@ from rackemu.traces.machines import task_slots
 from rackemu.traces.selection import Selection
 
 MOST_WORKERS = 2000
-_FOR_A_LONE_SLOT = [4, 4]
+_FOR_A_LONE_SLOT = [8]
 
 
 class Racks(NamedTuple):
@@ -28,7 +28,7 @@ def racks_for(selection: Selection, hosts: pl.DataFrame, in_rounds: bool) -> Rac
     workers = sum(slots)
     how = _what_a_worker_is(len(hosts), slots, overlap_known=in_rounds or selection.trace.has("start_s"))
     if workers == 1:
-        return Racks(_FOR_A_LONE_SLOT, 1, f"{how} That leaves nothing to compare, so there are 2 racks of 4.")
+        return Racks(_FOR_A_LONE_SLOT, 1, f"{how} That leaves nothing to compare, so there are 8 workers.")
     host_sizes = None
     if "rack" in hosts.columns and hosts["rack"].n_unique() > 1:
         by_rack = hosts.with_columns(slots=pl.Series(slots)).group_by("rack", maintain_order=True)
@@ -36,16 +36,17 @@ def racks_for(selection: Selection, hosts: pl.DataFrame, in_rounds: bool) -> Rac
         how += f" The {len(sizes):,} racks are the trace's."
         alike = by_rack.agg(pl.col("slots").first(), kinds=pl.col("slots").n_unique())
         host_sizes = [size if kinds == 1 else 1 for size, kinds in alike.select("slots", "kinds").rows()]
-    elif 0 < len(hosts) <= workers / 2 and not in_rounds:
-        sizes = host_sizes = slots
-        how += " The trace shows no racks, so each host stands for one." if len(hosts) > 1 else ""
     else:
-        sizes = _even_racks(min(workers, MOST_WORKERS))
-        how += f" The trace shows no racks, so {len(sizes):,} even ones are assumed."
+        sizes = [workers]
+        host_sizes = [slots[0]] if len(hosts) and len(set(slots)) == 1 and not in_rounds else None
     if workers > MOST_WORKERS:
         fitting = int(np.searchsorted(np.cumsum(sizes), MOST_WORKERS, side="right"))
-        sizes = sizes[:fitting] if fitting > 1 else [min(size, MOST_WORKERS // 2) for size in sizes[:2]]
-        how += f" To be quick, {sum(sizes):,} workers are kept; --set cluster.racks for more."
+        sizes = (
+            sizes[:fitting]
+            if fitting > 1
+            else [min(size, MOST_WORKERS // len(sizes[:2])) for size in sizes[:2]]
+        )
+        how += f" To be quick, {sum(sizes):,} workers are kept; --set cluster.workers for more."
         host_sizes = host_sizes and [math.gcd(*pair) for pair in zip(host_sizes, sizes)]
     return Racks(sizes, workers, how, host_sizes)
 
@@ -62,10 +63,3 @@ def _what_a_worker_is(hosts: int, slots_by_host: list[int], overlap_known: bool)
     if hosts:
         return f"A worker is one of the trace's {counted(hosts, 'host')}."
     return f"No hosts are named, so each of {workers:,} tasks gets a worker."
-
-
-def _even_racks(workers: int) -> list[int]:
-    """About as many racks as workers in each, and all alike where the count allows."""
-    near = max(2, math.isqrt(workers))
-    racks = next((count for count in range(near, near // 2, -1) if workers % count == 0), near)
-    return [workers // racks + (rack < workers % racks) for rack in range(racks)]

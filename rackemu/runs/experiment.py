@@ -1,16 +1,17 @@
 """A scenario made ready to run: any trial of any scheme, by number."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rackemu import limits
 from rackemu.arrays import Ints
 from rackemu.cluster.keys import MEASURED
 from rackemu.codes.decoder import product_cost
 from rackemu.emulator.arithmetic import Arithmetic
+from rackemu.emulator.driver import AnyTrial
 from rackemu.emulator.operands import Operands, full_operands, stand_ins
 from rackemu.emulator.program import Program
 from rackemu.emulator.stopwatch import Stopwatch
@@ -19,7 +20,10 @@ from rackemu.errors import InputError
 from rackemu.network.multicast import strategy_of
 from rackemu.plan import Plan
 from rackemu.runs import statistics
+from rackemu.runs.gamma import gammas_of
 from rackemu.runs.memory import needed_bytes, refuse_if_too_big, trial_bytes
+from rackemu.runs.result import Gamma, SchemeResult
+from rackemu.runs.verdict import bound_by, verdict
 from rackemu.scenario import Scenario
 from rackemu.scenario.precision import Precision
 from rackemu.schemes import Scheme
@@ -34,6 +38,16 @@ _TRIALS_BEFORE_STOPPING = 50
 """Fewer may have met no straggler yet, and would look precise."""
 _UPLINK_SAMPLES = 200
 _BUILT = ("plans", "programs", "_full_operands")
+
+
+class Facts(NamedTuple):
+    """What a scheme's result says that no trial changes."""
+
+    workers: int
+    redundancy: float
+    storage: float | None
+    is_coded: bool
+    multicast: list[Gamma]
 
 
 class Experiment:
@@ -145,13 +159,13 @@ class Experiment:
                 )
         return programs
 
-    def trial(self, scheme: int, number: int, record: bool = False) -> Trial:
+    def trial(self, scheme: int, number: int, record: bool = False) -> AnyTrial:
         """Not yet started. The same numbers give the same trial, recorded or not."""
         program, conditions = self.programs[scheme], self.samplers[scheme].conditions(number)
         with blaming(self.scenario.scheme[scheme]):
             return Trial(program, conditions, self.scenario.scheme[scheme].name, number, record)
 
-    def finished(self, scheme: int, number: int) -> Trial:
+    def finished(self, scheme: int, number: int) -> AnyTrial:
         with no_garbage_collection():  # so that all of the trial is young, and goes in the next collection
             trial = self.trial(scheme, number)
             with blaming(self.scenario.scheme[scheme]):
@@ -169,6 +183,39 @@ class Experiment:
             trial.advance(total_s * sample / _UPLINK_SAMPLES)
         trial.run()
         return trial.timeline()
+
+    def facts(self, scheme: int) -> Facts:
+        program = self.programs[scheme]
+        plan = program.plan
+        is_coded = self.scenario.scheme[scheme].is_code and plan.redundancy > 1
+        return Facts(
+            plan.workers, plan.redundancy, program.wiring.storage.ratio(), is_coded, gammas_of(program)
+        )
+
+    def notes_on(self, scheme: int, phases_s: Mapping[str, float | None]) -> Iterator[str]:
+        keys, program = self.scenario.scheme[scheme], self.programs[scheme]
+        yield from (*program.plan.notes, *bound_by(phases_s))
+        if own := [key for key in ("multicast", "stragglers") if getattr(keys, key) is not None]:
+            yield f"its own {' and '.join(own)} setting applies"
+        if not program.arithmetic and program.plan.needs_arithmetic:
+            yield (
+                "timing only flatters it: its first decodable set of results can be too "
+                'inaccurate to accept; arithmetic = "scaled" counts the wait for more'
+            )
+
+    def notes(self, schemes: Sequence[SchemeResult]) -> Iterator[str]:
+        yield from dict.fromkeys(note for sampler in self.samplers for note in sampler.notes)
+        if self.rounds and schemes[0].trials > self.rounds:
+            yield f"The {self.rounds} replayed rounds repeat; intervals count each round once."
+        if self.scenario.job.arithmetic == "none":
+            yield "Timing only: no answer was computed or checked."
+        if min(schemes, key=lambda scheme: scheme.rank).is_coded and not any(
+            scheme.adapts and not scheme.is_code for scheme in self.scenario.scheme
+        ):
+            yield 'No scheme here moves work off slow workers; kind = "dynamic" does so without a code.'
+
+    def verdict(self, schemes: Sequence[SchemeResult]) -> str:
+        return verdict(schemes, partial(self.batches, schemes[0].trials))
 
     def _plan(self, scheme: Scheme) -> Plan:
         plan = Plan(self.scenario.job, self.scenario.racks)

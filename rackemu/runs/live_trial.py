@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rackemu.arrays import Floats
 from rackemu.emulator.driver import play
 from rackemu.emulator.trial import no_garbage_collection
 from rackemu.runs.experiment import Experiment
@@ -27,7 +28,11 @@ class LiveTrial:
         """Runs the first few trials and picks among them, since trial 0 may be a fluke."""
         affordable = _CANDIDATE_TASKS // experiment.scenario.racks.workers or 1
         batches.run_to(min(experiment.trials, affordable, _CANDIDATES))
-        totals_s = np.array([tally.samples_s for tally in batches.tallies])
+        return cls.among(experiment, np.array([tally.samples_s for tally in batches.tallies]))
+
+    @classmethod
+    def among(cls, experiment: Experiment, totals_s: Floats) -> "LiveTrial":
+        """`totals_s` is [scheme, trial]."""
         trial = pick_trial(totals_s, 0, "typical")
         lengths_s = (
             experiment.timeline(scheme, trial).end_s if np.isnan(total_s) else total_s
@@ -37,7 +42,7 @@ class LiveTrial:
 
     async def frames(self, step_s: float, frame_s: float) -> AsyncIterator[Sequence[Timeline]]:
         """The timelines so far, after each step."""
-        schemes = range(len(self.experiment.programs))
+        schemes = range(len(self.experiment.scenario.scheme))
         trials = [self.experiment.trial(scheme, self.trial, record=True) for scheme in schemes]
         with no_garbage_collection():  # a scan would hold up a frame
             async for _ in play(trials, step_s, frame_s, self.length_s):

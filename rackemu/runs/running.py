@@ -11,6 +11,7 @@ from rackemu.runs.experiment import Experiment
 from rackemu.runs.parallel.batches import Batches
 from rackemu.runs.parallel.pool import Progress, WorkerPool
 from rackemu.runs.result import Result
+from rackemu.runs.stage_experiment import experiment_of
 from rackemu.runs.summary import summarise
 from rackemu.scenario import Scenario, load_scenario, parse_scenario, with_settings
 from rackemu.timeline import Span
@@ -49,15 +50,14 @@ def run_experiment(
 
 async def stream(scenario: AnyScenario, scheme: str | None = None, trial: int = 0) -> AsyncIterator[Span]:
     """One trial's spans, each as it ends. By default the scheme is the first."""
-    experiment = await asyncio.to_thread(lambda: Experiment(as_scenario(scenario)))
+    experiment = await asyncio.to_thread(lambda: experiment_of(as_scenario(scenario)))
     names = [entry.name for entry in experiment.scenario.scheme]
     if scheme is not None and scheme not in names:
         raise InputError(f'there is no scheme "{scheme}"; {suggestion(scheme, names)}')
     running = await asyncio.to_thread(experiment.trial, names.index(scheme or names[0]), trial, True)
-    assert running.recorder
     told = 0
     async for _ in play_by_event(running):
-        timeline, ended = running.timeline(), running.recorder.ended
+        timeline, ended = running.timeline(), running.ended
         for index in ended[told:]:
             yield timeline.span(index)
         told = len(ended)

@@ -2,17 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from rackemu.arrays import Floats
 from rackemu.runs import statistics
 from rackemu.runs.experiment import Experiment
-from rackemu.runs.gamma import gammas_of
 from rackemu.runs.precision import precision_notes
 from rackemu.runs.result import Result, SchemeResult, Speedup, Total
 from rackemu.runs.tally import Tally
-from rackemu.runs.verdict import bound_by, verdict
 from rackemu.timeline import PHASES
 
 
@@ -22,16 +19,7 @@ def summarise(
     """Every tally holds the same trials, numbered from 0."""
     schemes = [scheme_result(experiment, index, tally, tallies[0]) for index, tally in enumerate(tallies)]
     trials = len(tallies[0])
-    notes = list(dict.fromkeys(note for sampler in experiment.samplers for note in sampler.notes))
-    if experiment.rounds and trials > experiment.rounds:
-        notes.append(f"The {experiment.rounds} replayed rounds repeat; intervals count each round once.")
-    if experiment.scenario.job.arithmetic == "none":
-        notes.append("Timing only: no answer was computed or checked.")
-    if min(schemes, key=lambda scheme: scheme.rank).is_coded and not any(
-        scheme.adapts and not scheme.is_code for scheme in experiment.scenario.scheme
-    ):
-        notes.append('No scheme here moves work off slow workers; kind = "dynamic" does so without a code.')
-    notes += precision_notes(experiment, tallies)
+    notes = [*experiment.notes(schemes), *precision_notes(experiment, tallies)]
     if interrupted:
         notes.append(f"Interrupted: these are the {trials} trials that every scheme finished.")
     tables = experiment.scenario.tables() | {"trials": trials}
@@ -39,7 +27,7 @@ def summarise(
     return Result(
         tables,
         schemes,
-        verdict(schemes, partial(experiment.batches, trials)),
+        experiment.verdict(schemes),
         one_node_s,
         notes,
         _measured(experiment),
@@ -49,23 +37,13 @@ def summarise(
 
 
 def scheme_result(experiment: Experiment, index: int, tally: Tally, baseline: Tally) -> SchemeResult:
-    scheme, program = experiment.scenario.scheme[index], experiment.programs[index]
+    scheme = experiment.scenario.scheme[index]
     samples_s = tally.samples_s
     speedup = statistics.speedup(baseline.samples_s, samples_s, experiment.batches(len(tally), 0, index))
     phases_s = {phase: tally.mean(phase) for phase in PHASES}
-    notes = [*program.plan.notes, *bound_by(phases_s)]
-    if own := [key for key in ("multicast", "stragglers") if getattr(scheme, key) is not None]:
-        notes.append(f"its own {' and '.join(own)} setting applies")
-    if not program.arithmetic and program.plan.needs_arithmetic:
-        notes.append(
-            "timing only flatters it: its first decodable set of results can be too "
-            'inaccurate to accept; arithmetic = "scaled" counts the wait for more'
-        )
     return SchemeResult(
         name=scheme.name,
         kind=scheme.kind,
-        workers=program.plan.workers,
-        redundancy=program.plan.redundancy,
         trials=len(tally),
         completed=tally.completed,
         total_s=Total(
@@ -80,13 +58,11 @@ def scheme_result(experiment: Experiment, index: int, tally: Tally, baseline: Ta
         cross_rack_bytes=tally.mean("cross_rack_bytes") or 0.0,
         wasted_work=tally.mean("wasted_share") or 0.0,
         busiest_link=tally.busiest_link(),
-        multicast=gammas_of(program),
         max_error=tally.max_error,
         failures=dict(tally.failures.most_common(5)),
-        notes=notes,
+        notes=list(experiment.notes_on(index, phases_s)),
         samples_s=[None if math.isnan(total_s) else total_s for total_s in samples_s.tolist()],
-        storage=program.wiring.storage.ratio(),
-        is_coded=scheme.is_code and program.plan.redundancy > 1,
+        **experiment.facts(index)._asdict(),
     )
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from functools import cached_property
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, ValidationInfo, model_validator
 
 from rackemu.cluster import Cluster, ClusterKeys
 from rackemu.errors import InputError, about
@@ -15,13 +15,25 @@ from rackemu.network.multicast import Multicast
 from rackemu.plan import Job
 from rackemu.scenario.precision import Trials
 from rackemu.schemes import Scheme
-from rackemu.schemes.registry import parse_scheme
+from rackemu.schemes.registry import built_in, parse_scheme
+from rackemu.stages.keys import StageKeys, with_recorded_tables
+from rackemu.stages.remedies import REMEDIES
 from rackemu.stragglers.faults import Fault
 from rackemu.stragglers.keys import Stragglers
 
+
+def _scheme(table: object, info: ValidationInfo) -> Scheme:
+    if not info.data.get("stage"):
+        return parse_scheme(table, info, built_in())
+    with about("with a [stage]"):
+        if isinstance(table, dict) and {"file", "multicast", "stragglers"} & set(map(str.lower, table)):
+            raise InputError("a scheme takes no file, multicast or stragglers")
+        return parse_scheme(table, info, REMEDIES)
+
+
 AnyScheme = Annotated[
     Scheme,
-    PlainValidator(parse_scheme),
+    PlainValidator(_scheme),
     PlainSerializer(lambda scheme: scheme.table()),
 ]
 _tables = BeforeValidator(lambda value: [value] if isinstance(value, dict) else value)
@@ -37,6 +49,7 @@ class Scenario(Keys):
     """Seeds the matrices and every random draw."""
     trials: Trials | None = None
     """A count for each scheme, or a precision: `"mean within 1%"`. Default: the replayed rounds, or 100."""
+    stage: StageKeys | None = None
     cluster: ClusterTable
     job: Job
     stragglers: Stragglers = Field(default_factory=Stragglers)
@@ -67,6 +80,12 @@ class Scenario(Keys):
         if delay_s:
             job = job.model_copy(update={"task_overhead": job.task_overhead + delay_s})
         return scheme.fitted(job, self.racks)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _filled_from_the_stage(cls, tables: Any, info: ValidationInfo) -> Any:
+        has_stage = isinstance(tables, dict) and "stage" in map(str.lower, map(str, tables))
+        return with_recorded_tables(tables, info.context) if has_stage else tables
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:

@@ -13,6 +13,8 @@ def scenario_toml(scenario: Scenario, folder: Path) -> str:
     import tomli_w
 
     tables = relative_to(scenario.tables(derived=False), folder.resolve())
+    if scenario.stage:  # it has no matrices
+        tables["job"] = {"task_overhead": tables["job"]["task_overhead"]}
     return tomli_w.dumps({key: value for key, value in tables.items() if value != {}})
 
 

@@ -27,13 +27,12 @@ def built_in() -> dict[str, type[Scheme]]:
     return {kind: scheme for found in kinds for kind, scheme in found.items()}
 
 
-def parse_scheme(table: object, info: ValidationInfo) -> Scheme:
+def parse_scheme(table: object, info: ValidationInfo, kinds: Mapping[str, type[Scheme]]) -> Scheme:
     if isinstance(table, Scheme):
         return table
     if not isinstance(table, dict):
         raise InputError("expected a [[scheme]] table")
     folded = {str(key).lower(): value for key, value in table.items()}
-    kinds = built_in()
     if folded.get("file") is not None:
         kinds = _kinds_in_file(TypeAdapter(FilePath).validate_python(folded["file"], context=info.context))
     if "kind" not in folded and len(kinds) != 1:

@@ -1,6 +1,7 @@
 """Mapping the hosts of a trace onto the workers of a cluster, and saying how it was done."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -11,9 +12,21 @@ from rackemu.names import counted
 from rackemu.stragglers.redraw import Attempts, PoolDraw, RoundDraw
 from rackemu.stragglers.source import Sampler, Streams
 from rackemu.traces.machines import machines, placed, task_slots
-from rackemu.traces.model import CENSORED, FAILED, by_reason
+from rackemu.traces.model import CENSORED, FAILED, SUCCEEDED, by_reason
 from rackemu.traces.selection import Selection
 from rackemu.traces.survival import Survival
+
+_TOO_FAST = 0.1
+"""Of its round's median. Such an attempt did not do the round's work."""
+
+
+def no_faster_than_healthy(selection: Selection, in_rounds: bool) -> Selection:
+    """A task that took less than the usual had less to do. In a round, all have the same."""
+    slowdown = pl.col("slowdown")
+    usual = slowdown.filter(SUCCEEDED).median().over("group") if in_rounds else pl.lit(1.0)
+    is_too_fast = SUCCEEDED & (slowdown < (_TOO_FAST if in_rounds else 1) * usual)
+    attempts = selection.attempts.with_columns(slowdown=pl.when(is_too_fast).then(usual).otherwise(slowdown))
+    return replace(selection, attempts=attempts)
 
 
 def replay_sampler(

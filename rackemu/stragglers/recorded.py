@@ -12,6 +12,7 @@ from rackemu.stragglers.source import Period, Sampler, Streams
 from rackemu.traces.hints import Hints, Outcome, Role
 
 if TYPE_CHECKING:
+    from rackemu.traces.model import Trace
     from rackemu.traces.selection import Selection
 
 Sample = Literal["rounds", "hosts", "pooled"]
@@ -19,25 +20,11 @@ Failures = Literal["retried", "lost"]
 Label = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 
 
-class TraceSource(Keys):
-    """Task times from a recorded trace: as they are for a delay, and over their median for a slowdown."""
-
+class TraceKeys(Keys):
     trace: FilePath
     """A trace file, or a folder of its parts. The format is recognised by content."""
     more: tuple[FilePath, ...] = ()
     """Further shards of the same trace."""
-    sample: Sample | None = None
-    """How workers draw. Default: "rounds" for a table with a `round` column, otherwise "pooled"."""
-    per: Literal["worker", "task"] | None = None
-    """Who has a draw: each `"worker"` (the default), or each attempt at a `"task"`."""
-    lasts: Period | None = None
-    """It is drawn again after this long, also in the middle of a task. Default: it holds for the job."""
-    group: Label | Annotated[tuple[Label, ...], Field(min_length=1)] | None = None
-    """A stage or job, a list of them, or "all". Default: all rounds, or the group with the most task time."""
-    failures: Failures = "retried"
-    """A failed attempt costs its time and is "retried" on the same worker, or is "lost" and never returns."""
-    normalize: StrictBool = False
-    """Scale each time to the median input size, so that data skew is not taken for slowness."""
     columns: dict[Role, Label] | None = None
     """Names or numbers of a table's columns, such as `{ duration = "exec_time" }`; "" ignores one."""
     unit: str | None = None
@@ -55,18 +42,42 @@ class TraceSource(Keys):
 
         return fingerprint(self.paths)
 
-    def selection(self) -> "Selection":
+    def read(self) -> "Trace":
         from rackemu.traces.reading import read_trace
+
+        return read_trace(self.paths, Hints(self.columns or {}, self.unit, self.statuses or {}))
+
+
+class TraceSource(TraceKeys):
+    """Task times from a recorded trace: in seconds for a delay, and over their median for a slowdown."""
+
+    sample: Sample | None = None
+    """How workers draw. Default: "rounds" for a table with a `round` column, otherwise "pooled"."""
+    per: Literal["worker", "task"] | None = None
+    """Who has a draw: each `"worker"` (the default), or each attempt at a `"task"`."""
+    lasts: Period | None = None
+    """It is drawn again after this long, also in the middle of a task. Default: it holds for the job."""
+    group: Label | Annotated[tuple[Label, ...], Field(min_length=1)] | None = None
+    """A stage or job, a list of them, or "all". Default: all rounds, or the group with the most task time."""
+    failures: Failures = "retried"
+    """A failed attempt costs its time and is "retried" on the same worker, or is "lost" and never returns."""
+    normalize: StrictBool | None = None
+    """Take out data skew and warm-up, which no other worker could escape. Default: yes, except for rounds."""
+
+    def selection(self) -> "Selection":
         from rackemu.traces.selection import select
 
-        trace = read_trace(self.paths, Hints(self.columns or {}, self.unit, self.statuses or {}))
-        return select(trace, self.group, self.sample == "rounds", self.normalize)
+        trace, in_rounds = self.read(), self.sample == "rounds"
+        by_default = not in_rounds and trace.group_noun != "round"
+        return select(trace, self.group, in_rounds, by_default if self.normalize is None else self.normalize)
 
     def sampler(self, rack_sizes: Sequence[int], streams: Streams, relative: bool) -> Sampler:
-        from rackemu.stragglers.pools import replay_sampler
+        from rackemu.stragglers.pools import no_faster_than_healthy, replay_sampler
 
         selection = self.selection()
         sample = self.sample or ("rounds" if selection.trace.group_noun == "round" else "pooled")
         if sample == "hosts" and not selection.trace.has("host"):
             raise InputError(f'{self.trace}: sample = "hosts" needs a trace that names hosts; use "pooled"')
+        if relative and self.normalize is not False:
+            selection = no_faster_than_healthy(selection, sample == "rounds")
         return replay_sampler(selection, sample, rack_sizes, streams, relative, self.failures == "lost")

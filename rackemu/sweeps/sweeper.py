@@ -14,6 +14,7 @@ from rackemu.runs.experiment import Experiment
 from rackemu.runs.parallel.batches import Batches
 from rackemu.runs.parallel.pool import Call, Progress, SharedInput, WorkerPool
 from rackemu.runs.result import FORMAT, Result
+from rackemu.runs.stage_experiment import experiment_of
 from rackemu.runs.summary import summarise
 from rackemu.runs.tally import Tally
 from rackemu.scenario import Scenario
@@ -134,7 +135,7 @@ class _Sweeper:
 
     def _experiment(self, scenario: Scenario) -> Experiment:
         """Points share one set of measured timings, so that noise in them is not taken for an effect."""
-        experiment = Experiment(scenario, self._stopwatch)
+        experiment = experiment_of(scenario, self._stopwatch)
         if not experiment.is_measured:
             return experiment
         tables = scenario.tables()

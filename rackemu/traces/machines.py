@@ -3,7 +3,8 @@
 import polars as pl
 
 from rackemu.names import natural_key
-from rackemu.traces.model import END_S, FAILED
+from rackemu.traces.model import FAILED
+from rackemu.traces.overlap import most_at_once
 from rackemu.traces.selection import Selection
 
 
@@ -33,15 +34,12 @@ def task_slots(selection: Selection, hosts: pl.DataFrame, in_rounds: bool) -> li
     """For each host, or for the whole cluster if there are none: the most tasks of one group at once."""
     trace, rows = selection.trace, placed(selection, selection.attempts, hosts)
     if in_rounds or (hosts.is_empty() and not trace.has("start_s")):
-        at_once = rows.filter(~FAILED).group_by("group", "machine").agg(tasks=pl.len())
+        at_once = rows.filter(~FAILED).group_by("group", "machine").agg(at_once=pl.len())
     elif trace.has("start_s"):
-        # An end sorts before a start at the same moment, up to the rounding of their sum.
-        ends = rows.select("group", "machine", at_s=END_S - 1e-6, step=-1)
-        steps = pl.concat([rows.select("group", "machine", at_s="start_s", step=1), ends]).drop_nulls()
-        at_once = steps.sort("at_s").group_by("group", "machine").agg(tasks=pl.col("step").cum_sum().max())
+        at_once = most_at_once(rows, ["group", "machine"])
     else:
         return [1] * len(hosts)
-    slots = dict(at_once.group_by("machine").agg(pl.col("tasks").max()).iter_rows())
+    slots = dict(at_once.group_by("machine").agg(pl.col("at_once").max()).iter_rows())
     if trace.slots and trace.has("executor"):
         # Spark logs a task's end only after the next has started on its core, so overlaps overcount.
         executors = rows.select("machine", "executor").unique().group_by("machine").agg("executor")

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from functools import cached_property
+from math import inf
+from typing import Any, NamedTuple, get_args
 
 import polars as pl
 
@@ -19,12 +21,23 @@ COLUMNS: dict[str, Any] = {
     "rack": pl.Categorical,
     "executor": pl.Categorical,
     "size": pl.Float64,
+    "records": pl.Float64,
+    "task": pl.Int64,  # the same for all of a group's attempts at one piece of work
+    "launch_s": pl.Float32,  # what of the duration went on starting it and on handing in its result
+    "deserialize_s": pl.Float32,
+    "gc_s": pl.Float32,
 }
 ALL, UNNAMED = "all", "(none)"
 SUCCEEDED = pl.col("outcome") == "ok"
 FAILED = pl.col("outcome") == "failed"
 CENSORED = pl.col("outcome").is_in(["killed", "unfinished"])
 END_S = pl.col("start_s") + pl.col("duration_s")
+
+
+class Executor(NamedTuple):
+    host: str | None = None
+    added_s: float = -inf
+    removed_s: float = inf
 
 
 @dataclass(eq=False)
@@ -45,6 +58,12 @@ class Trace:
     """A description for each group that has one."""
     slots: dict[str, int] = field(default_factory=dict)
     """How many tasks each executor can run at once."""
+    executors: dict[str, Executor] = field(default_factory=dict)
+    speculation: tuple[float, float, float] | None = None
+    """If it was on: the quantile, the multiplier and the least run time in seconds."""
+    input_ready_s: dict[str, float] = field(default_factory=dict)
+    """By group: a time before which its tasks could only wait, as reduces do for the last map."""
+    application_s: float | None = None
     nodes: pl.DataFrame | None = None
     """Where one attempt spans machines: a row (host, node) for each machine that `host` lists."""
     name: str = ""
@@ -74,6 +93,19 @@ class Trace:
     def place(self) -> list[str]:
         """The columns that tell machines apart: each rack may number its own from 0."""
         return [column for column in ("rack", "host") if self.has(column)]
+
+    @property
+    def executor_place(self) -> list[str]:
+        return [*self.place, "executor"] if self.has("executor") else self.place
+
+    @property
+    def has_one_clock(self) -> bool:
+        """The workers of a round need not share one."""
+        return self.has("start_s") and self.group_noun != "round"
+
+    @cached_property
+    def executors_first_start_s(self) -> dict[str, float]:
+        return dict(self.attempts.group_by("executor").agg(pl.col("start_s").min()).drop_nulls().iter_rows())
 
     def by_machine(self, attempts: pl.DataFrame) -> pl.DataFrame:
         """The attempts, each once for every machine that it ran on."""

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from rackemu.errors import InputError, suggestion
 from rackemu.names import counted, natural_key
+from rackemu.traces.causes import causes_of
 from rackemu.traces.model import ALL, SUCCEEDED, UNNAMED, Trace, quoted
 
 Groups = str | int | Sequence[str | int] | None
 _SHORTEST_PREFIX = 8  # a long name, such as a hash, may be cut short
+_FEWEST_TO_FIT = 4
 _DURATION = pl.col("duration_s")
 
 
@@ -22,7 +25,7 @@ class Selection:
     attempts: pl.DataFrame
     """With a `slowdown` column: the duration over the median of the successful attempts."""
     recorded: pl.DataFrame
-    """The same attempts before any scaling by size."""
+    """The same attempts with their skew and warm-up."""
     scale_s: float
     """The median of the successful attempts, which is never zero."""
     title: str
@@ -72,7 +75,7 @@ def select(
         notes.append(f"As slowdowns, the times of each {noun} are taken over that {noun}'s own median.")
     recorded = attempts
     if normalize:
-        attempts = _per_size(trace, attempts, notes)
+        attempts = _normalized(trace, attempts, apart, notes)
     attempts = _with_slowdown(attempts, apart, notes)
     scale_s = attempts.select(_median_of(_DURATION, apart=False)).item() or _tick_s(attempts) / 2
     return Selection(trace, sorted(groups, key=natural_key), attempts, recorded, scale_s, title, notes)
@@ -111,25 +114,20 @@ def _title(trace: Trace, groups: list[str], known: int) -> str:
     return "all attempts" if groups == [ALL] else f"{trace.group_noun} {groups[0]}"
 
 
-def _per_size(trace: Trace, attempts: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    """Time is taken to grow as size to a fitted power from 0 to 1.
-
-    Plain division would invent stragglers among small tasks wherever tasks have a fixed overhead.
-    """
-    size = pl.when(pl.col("size") > 0).then("size")
-    if not trace.has("size") or not (sized := attempts.select(size.count()).item()):
-        raise InputError(f"{trace.name}: the selected attempts record no input size to normalize by")
-    usable = SUCCEEDED & (_DURATION > 0) & size.is_not_null()
-    log_size, log_time = size.log().filter(usable), _DURATION.log().filter(usable)
-    spread = log_size - log_size.mean()
-    power = ((spread * (log_time - log_time.mean())).sum() / ((spread * spread).sum() + 1e-12)).clip(0, 1)
-    factor = (size.median() / size) ** power
-    apart = trace.group_noun != "round" and attempts["group"].n_unique() > 1
-    fitted = "fitted to each group" if apart else f"{attempts.select(power).item():.2f}, as fitted"
-    notes.append(f"Each time is scaled to the median input size, as size to the power {fitted}.")
-    if sized < len(attempts):
-        notes.append(f"Attempts with no size ({len(attempts) - sized:,}) keep their recorded times.")
-    return attempts.with_columns(_DURATION * (factor.over("group") if apart else factor).fill_null(1))
+def _normalized(trace: Trace, attempts: pl.DataFrame, apart: bool, notes: list[str]) -> pl.DataFrame:
+    """Each time as that of a task of the usual size on a warm slot."""
+    if not (trace.has("size") or trace.has("records") or trace.has_one_clock):
+        return attempts
+    numbered, times_s = attempts.with_row_index("row"), attempts["duration_s"].to_numpy().copy()
+    together = numbered.filter(pl.len().over("group") >= _FEWEST_TO_FIT) if apart else numbered
+    for rows in together.partition_by("group") if apart else [together]:
+        causes, at = causes_of(rows, trace), rows["row"].to_numpy()
+        usual_s, expected_s = np.median(causes.expected_s), causes.expected_s
+        scale = np.divide(usual_s, expected_s, out=np.ones(len(at)), where=expected_s * usual_s > 0)
+        times_s[at] = (times_s[at] - causes.warm_up_s) * scale
+    if not np.allclose(times_s, attempts["duration_s"].to_numpy(), rtol=0.01, atol=0):
+        notes.append("Data skew and warm-up are taken out of the times, as far as the trace shows them.")
+    return attempts.with_columns(duration_s=times_s)
 
 
 def _with_slowdown(attempts: pl.DataFrame, apart: bool, notes: list[str]) -> pl.DataFrame:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from rackemu.arrays import Bools, Floats
+from rackemu.traces.causes import numbered, slow_factors
 from rackemu.traces.fits import fit_all
 from rackemu.traces.model import CENSORED, FAILED, SUCCEEDED, Trace, tally
 from rackemu.traces.selection import Selection
@@ -14,7 +15,6 @@ from rackemu.traces.survival import Survival
 _DURATION = pl.col("duration_s")
 _LISTED_GROUPS, _LISTED_PLACES = 1000, 10
 _BINS = 14
-_SLOW = 1.15
 SKEWED = 0.7
 """Past this `size_correlation`, the output warns of data skew."""
 
@@ -142,25 +142,18 @@ def _histogram(slowdowns: Floats, censored: Bools) -> list[dict[str, float]]:
 
 
 def _slow(selection: Selection, place: list[str]) -> list[dict[str, Any]]:
-    """The places whose attempts are above the median more often than chance allows, slowest first.
-
-    It is a sign test, at 5% over all the places together: one slow task does not make a slow host.
-    """
+    """The places that are slow beyond chance, slowest first."""
     rows = selection.attempts.select("slowdown", "outcome", *selection.trace.place).filter(SUCCEEDED)
-    slowdown = pl.col("slowdown")
-    places = (
-        selection.trace.by_machine(rows)
-        .drop_nulls(place[-1])
-        .group_by(place, maintain_order=True)
-        .agg(attempts=pl.len(), median_slowdown=slowdown.median(), above=(slowdown > 1).sum())
-    )
-    count, share = pl.col("attempts"), (pl.col("above") / pl.col("attempts")).clip(0.5, 1 - 1e-12)
-    # Chernoff's bound on the binomial tail, which is exact when every attempt is above.
-    surprise = count * (share * (2 * share).log() + (1 - share) * (2 * (1 - share)).log())
-    slow = places.filter(surprise > np.log(max(len(places), 1) / 0.05), pl.col("median_slowdown") >= _SLOW)
+    rows = selection.trace.by_machine(rows).drop_nulls(place[-1])
+    if rows.is_empty():
+        return []
+    places = numbered(rows, place)
+    factors = slow_factors(rows["slowdown"].to_numpy(), places, np.ones(len(rows), bool))
     return (
-        slow.sort("median_slowdown", descending=True, maintain_order=True)
-        .drop("above")
+        rows.filter(factors[places] > 1)
+        .group_by(place, maintain_order=True)
+        .agg(attempts=pl.len(), median_slowdown=pl.col("slowdown").median())
+        .sort("median_slowdown", descending=True, maintain_order=True)
         .head(_LISTED_PLACES)
         .to_dicts()
     )

@@ -18,6 +18,7 @@ from rackemu.tuning.final import Final
 from rackemu.tuning.report import Candidate, Tuning
 from rackemu.tuning.search import Search
 from rackemu.tuning.space import Space
+from rackemu.tuning.stage import tune_stage
 
 Bars = Callable[[str], AbstractContextManager[Progress | None]]
 """Opens a progress bar for the stage of this name."""
@@ -37,6 +38,9 @@ def tune_scenario(
 ) -> Tuning:
     """Unless it `keeps_trials`, the final takes the trials that it needs, whatever the scenario says."""
     constraints.check(scenario.racks)
+    if scenario.stage:
+        with bars("final") as progress:
+            return tune_stage(scenario, constraints, pool, progress)
     space = Space(scenario, constraints)
     experiment = _for_search(scenario, space)
     budget = Budget.of(experiment, constraints.objective, effort)

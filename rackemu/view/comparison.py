@@ -1,6 +1,6 @@
 """The comparison of schemes, as rows of text and as terminal tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 
 from rackemu.names import counted
+from rackemu.runs.advice import REMEDY_NAMES, Option
 from rackemu.runs.result import BusiestLink, Result, SchemeResult
 from rackemu.scenario.paths import without_folders
 from rackemu.timeline import PHASES
@@ -16,6 +17,8 @@ from rackemu.units import show_bytes, show_time
 from rackemu.view.bullets import bullets
 from rackemu.view.terminal import plain
 from rackemu.view.trimmed import Trimmed
+
+_NO_SAVING = 0.002
 
 
 class Sheet(NamedTuple):
@@ -27,7 +30,7 @@ class Sheet(NamedTuple):
 
 def comparison(result: Result) -> RenderableType:
     parts: list[RenderableType] = [plain(line, "dim") for line in setting(result)]
-    for sheet in sheets(result.schemes):
+    for sheet in [remedy_sheet(result)] if "stage" in result.scenario else sheets(result):
         parts += ["", table(sheet, bold=result.best.name if len(result.schemes) > 1 else None)]
     if notes := list(remarks(result)):
         parts += ["", bullets(notes)]
@@ -44,7 +47,8 @@ def table(sheet: Sheet, bold: str | None = None) -> Table:
     return drawn
 
 
-def sheets(schemes: Sequence[SchemeResult]) -> list[Sheet]:
+def sheets(result: Result) -> list[Sheet]:
+    schemes = result.schemes
     times = Sheet("Total time", ["mean", "95% ±", "p50", "p99", "speed-up (95%)"], [])
     phases = Sheet("Critical path", [*PHASES, "error"], [])
     costs = Sheet("Cost", ["workers", "work", "storage", "cross-rack", "wasted", "busiest link"], [])
@@ -80,8 +84,31 @@ def sheets(schemes: Sequence[SchemeResult]) -> list[Sheet]:
     return [times, phases, costs]
 
 
+def remedy_sheet(result: Result, application_s: float | None = None) -> Sheet:
+    """For a recorded stage."""
+    sheet = Sheet("Scheme", ["remedy", "takes", "saves", "of stage"], [])
+    if application_s:
+        sheet.header.append("of application")
+    base_s = (
+        next((one for one in result.schemes if one.kind == "uncoded"), result.schemes[0]).total_s.mean or 0.0
+    )
+    for keys, scheme in zip(result.scenario["scheme"], result.schemes):
+        saved_s = base_s - (scheme.total_s.mean or 0.0)
+        wholes_s = filter(None, [base_s, application_s])
+        gains = [show_time(saved_s), *(f"{saved_s / whole_s:.0%}" for whole_s in wholes_s)]
+        if saved_s <= _NO_SAVING * base_s:
+            gains = ["-"] * len(gains)
+        remedy = REMEDY_NAMES.get(Option(keys, 0.0, keys["kind"] == "mds").advice, "as recorded")
+        sheet.rows.append([scheme.name, remedy, _time(scheme.total_s.mean), *gains])
+    return sheet
+
+
 def setting(result: Result) -> list[str]:
     """The cluster and the job, with their resolved values."""
+    if stage := without_folders(result.scenario.get("stage", {})):
+        group = f", group {stage['group']}" if "group" in stage else ""
+        slots = counted(max(one.workers for one in result.schemes), "slot")
+        return [f"The tasks recorded in {stage['trace']}{group}, on {slots}"]
     cluster, job = (without_folders(result.scenario[key]) for key in ("cluster", "job"))
     if "topology" in cluster:
         racks = f"The racks of {cluster['topology']}"

@@ -1,7 +1,7 @@
 """What a trace holds, for the terminal."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rich.console import Console, RenderableType
@@ -13,9 +13,7 @@ from rackemu.traces.fits import FEWEST_ATTEMPTS
 from rackemu.traces.model import by_reason
 from rackemu.traces.summary import SKEWED
 from rackemu.units import show_bytes, show_time
-from rackemu.view.bullets import bullets
 from rackemu.view.terminal import plain
-from rackemu.view.trimmed import Trimmed
 
 _SHOWN_GROUPS, _SHOWN_PLACES = 8, 5
 _POOR_FIT = 0.15
@@ -36,10 +34,6 @@ def print_trace(summary: Mapping[str, Any], out: Console) -> None:
     out.print(_histogram(selected["histogram"], out))
     out.print()
     _print_fits(selected, out)
-
-
-def print_assumptions(assumptions: Sequence[str], out: Console) -> None:
-    out.print(Text("Assumed", "bold"), Trimmed(bullets(assumptions)), "", sep="\n")
 
 
 def _facts(pairs: Iterator[tuple[str, str]]) -> RenderableType:

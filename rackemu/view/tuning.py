@@ -15,7 +15,7 @@ from rackemu.runs.result import Speedup
 from rackemu.runs.saved import save
 from rackemu.tuning.report import Tuning
 from rackemu.view.bullets import bullets
-from rackemu.view.comparison import Sheet, remarks, setting, sheets, table
+from rackemu.view.comparison import Sheet, remarks, remedy_sheet, setting, sheets, table
 from rackemu.view.csvfile import write_csv
 from rackemu.view.terminal import plain
 from rackemu.view.trimmed import Trimmed
@@ -35,7 +35,7 @@ def tuning_report(tuning: Tuning) -> RenderableType:
         f"Raced {len(tuning.candidates):,} candidates in {trials:,} trials for {', '.join(wishes)}; "
         "these finalists then ran on a fresh seed"
     )
-    times, phases, costs = sheets(result.schemes)
+    times, phases, costs = sheets(result)
     column = times.header.index("speed-up (95%)")
     for cells in times.rows:
         del cells[column + 1]
@@ -57,7 +57,7 @@ def tuning_report(tuning: Tuning) -> RenderableType:
     barred = [f"{f.keys['name']} is shown only to compare: {f.barred}." for f in tuning.finalists if f.barred]
     notes = bullets([*barred, *remarks(result)])
     parts: list[RenderableType] = [*(plain(line, "dim") for line in [*setting(result), searched]), "", keys]
-    for sheet in (times, gains, phases, costs):
+    for sheet in [remedy_sheet(result)] if "stage" in result.scenario else [times, gains, phases, costs]:
         parts += ["", table(sheet, bold=tuning.best.name)]
     return Trimmed(Group(*parts, "", notes, "", plain(result.verdict, "bold")))
 

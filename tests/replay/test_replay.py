@@ -5,7 +5,7 @@ import pytest
 from traces.samples import RUMEN, spark_log, spark_task
 
 from rackemu.replay.fitting import schemes_for
-from rackemu.replay.scenario import plan_replay
+from rackemu.replay.planning import plan_replay
 
 ROUNDS = "round,host,duration\n" + "".join(
     f"{number},{host},{20 if (number, host) == (1, 4) else 2 + (host == 0)}\n"
@@ -37,35 +37,37 @@ def test_uncoded_takes_as_long_as_each_recorded_round(replay):
         "mds",
         "rateless",
         "product",
-        "hierarchical",
     ]
     assert schemes["uncoded"]["samples_s"] == pytest.approx([3, 20], rel=1e-3)
-    # Any 7 of 9 avoid both slow hosts, with tasks 9/7 as large.
-    assert schemes["mds"]["samples_s"] == pytest.approx([2 * 9 / 7] * 2, rel=1e-3)
+    # Fitted to round 0, it needs 8 of 9, with tasks 9/8 as large. In round 1 it waits for host 0.
+    assert schemes["mds"]["samples_s"] == pytest.approx([2 * 9 / 8, 3 * 9 / 8], rel=1e-3)
     assert all(scheme["max_error"] < 1e-9 for scheme in schemes.values())
     assert result["replay"]["observed"]["slowest_task_s"] == 11.5
 
 
-def test_a_worker_is_a_core_and_the_observed_time_is_shown(cli, saved):
-    status, out, _ = cli("replay", saved(WAVES), "--trials", 2)
-    text = " ".join(out.split())
-    assert status == 0
-    assert "2 racks of 2 workers" in text
-    assert "it took 40.5 s" in text
-    assert "4.0 waves" in text
-    assert "Emulated, uncoded: 10.5 s" in text
-    assert all(words in text for words in ("One wave", "Work is linear", "not data skew"))
+def test_codes_are_fitted_to_some_rounds_and_judged_on_the_others(replay):
+    """Round 0 has one slow host of ten, and round 1 has three, which a code for one does not survive."""
+    text = "round,host,duration\n" + "".join(
+        f"{number},{host},{10 if host < 1 + 2 * number else 1}\n" for number in range(2) for host in range(10)
+    )
+    schemes = "scheme.dynamic.tasks=1", "scheme.rateless.tasks=1", "scheme.rateless.redundancy=1"
+    result = replay(text, *(word for setting in schemes for word in ("--set", setting)))
+    [mds] = (scheme for scheme in result["schemes"] if scheme["kind"] == "mds")
+    assert mds["samples_s"] == pytest.approx([10 / 9, 100 / 9], rel=1e-3)
+    assert "the 1 round that no code was fitted to" in result["verdict"]
+    assert result["replay"]["advice"] != "code"
+
+
+def test_a_worker_is_a_core_and_the_waves_are_shown(cli, saved):
+    assert "took 40.5 s: 16 tasks on 4 slots. The replay takes 40.5 s" in cli("replay", saved(WAVES))[1]
+    text = " ".join(cli("replay", saved(WAVES), "--trials", 2, "--sample", "pooled", "--details")[1].split())
+    assert all(words in text for words in ("4.0 waves", "takes 10.5 s", "One wave", "Work is linear"))
 
 
 def test_the_traces_own_racks(saved):
     text = "rack,host,duration\nr10,a,1\nr2,b,1\nr2,c,2\n"
-    assert plan_replay({"trace": saved(text)}).scenario.racks.rack_sizes == (2, 1)
-    assert plan_replay({"trace": saved(RUMEN)}).scenario.racks.rack_sizes == (2, 1)
-
-
-def test_data_skew_is_pointed_out(saved):
-    path = saved("duration,size\n" + "".join(f"{size},{size}\n" for size in range(1, 13)))
-    assert any("--normalize" in line for line in plan_replay({"trace": path}).assumptions)
+    assert plan_replay({"trace": saved(text)}).experiment.scenario.racks.rack_sizes == (2, 1)
+    assert plan_replay({"trace": saved(RUMEN)}).experiment.scenario.racks.rack_sizes == (2, 1)
 
 
 def test_a_saved_scenario_gives_the_same_result(replay, cli, tmp_path):
@@ -86,15 +88,15 @@ def test_the_trace_is_never_overwritten(cli, saved):
 
 @pytest.mark.parametrize(
     ("settings", "workers"),
-    [({"cluster.racks": 5}, 15), ({"cluster.workers": 2}, 6), ({"cluster.workers": [4, 8]}, 12)],
+    [({"cluster.racks": 5}, 45), ({"cluster.workers": 2}, 2), ({"cluster.workers": [4, 8]}, 12)],
 )
 def test_the_job_and_the_codes_follow_a_changed_cluster(saved, settings, workers):
-    scenario = plan_replay({"trace": saved(ROUNDS)}, settings).scenario
+    scenario = plan_replay({"trace": saved(ROUNDS)}, settings).experiment.scenario
     assert (scenario.racks.workers, scenario.job.work) == (workers, 2 * workers)
 
 
 def test_a_setting_beats_the_fitted_parameter(saved):
-    scenario = plan_replay({"trace": saved(ROUNDS)}, {"scheme.mds.k": 3}).scenario
+    scenario = plan_replay({"trace": saved(ROUNDS)}, {"scheme.mds.k": 3}).experiment.scenario
     assert [scheme.k for scheme in scenario.scheme if scheme.kind == "mds"] == [3]
 
 
@@ -115,6 +117,7 @@ def test_parameters_by_hand():
     ],
 )
 def test_the_smallest_traces(replay, text):
+    assert replay(text, "--trials", 2)["schemes"][0]["trials"] == 2
     assert replay(text, "--trials", 2, "--failures", "lost")["schemes"][0]["trials"] == 2
 
 
@@ -122,12 +125,3 @@ def test_one_attempt_is_refused(cli, saved):
     status, _, err = cli("replay", saved("duration\n1\n"))
     assert status == 2
     assert "single attempt" in err
-
-
-def test_a_real_stage_of_one_wave_is_matched(shared, cli):
-    result = json.loads(
-        cli("replay", shared / "traces/spark/nds_q72_dataproc.zstd", "--json", "--trials", 4)[1]
-    )
-    uncoded = result["schemes"][0]
-    assert uncoded["workers"] == 128
-    assert uncoded["total_s"]["mean"] == pytest.approx(result["replay"]["observed"]["span_s"], rel=0.03)

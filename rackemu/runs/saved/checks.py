@@ -30,7 +30,12 @@ class _Job(TypedDict):
     replicas: NotRequired[int]
 
 
+class _Stage(TypedDict):
+    trace: str
+
+
 class _Scenario(TypedDict):
+    stage: NotRequired[_Stage]
     cluster: _Cluster
     job: _Job
 

@@ -9,7 +9,8 @@ from rackemu.schemes.dealing import Deal, TaskCount
 from rackemu.schemes.flat import FlatScheme
 from rackemu.schemes.placement import best_split
 from rackemu.schemes.space import Bounds, Table
-from rackemu.schemes.speculative.task_set import Rule, TaskSet
+from rackemu.schemes.speculative.lateness import Rule
+from rackemu.schemes.speculative.task_set import TaskSet
 
 
 class Speculative(FlatScheme):
@@ -45,8 +46,12 @@ class Speculative(FlatScheme):
     def build(self, plan: Plan) -> None:
         deal = Deal.of(plan, self.chosen_split, self.tasks, by_speed=False)
         wait_s = 0.0 if plan.job.preloaded == "none" else self.locality_wait
-        rule = Rule(self.quantile, self.multiplier, self.min_runtime, wait_s, self.detect_after)
-        plan.collect(deal.results, deal.split, partial(TaskSet, deal=deal, rule=rule))
+        rule = Rule(self.quantile, self.multiplier, self.min_runtime)
+        plan.collect(
+            deal.results,
+            deal.split,
+            partial(TaskSet, deal=deal, rule=rule, locality_wait_s=wait_s, detect_after_s=self.detect_after),
+        )
 
     def survives(self, plan: Plan, racks: int) -> bool:
         return True

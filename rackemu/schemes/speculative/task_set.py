@@ -3,27 +3,15 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from heapq import heappush, heappushpop
 from itertools import compress, count
-from math import inf
-from typing import NamedTuple
 
 from rackemu.plan import CopiesDecoder, Gather, Goal, Site, Status
 from rackemu.schemes.dealing import Deal
+from rackemu.schemes.speculative.lateness import Lateness, Rule
 from rackemu.schemes.speculative.locality import IdleWorkers, Reach, WaitingTasks
 
 _MOST_FAILURES = 4  # spark.task.maxFailures
 _DONE, _CRASHED = Status.DONE, Status.CRASHED  # an enum is slow to look in
-_MOMENT = 1e-14
-"""Of the time now: long enough for all of an instant's events to come first."""
-
-
-class Rule(NamedTuple):
-    quantile: float
-    multiplier: float
-    min_runtime_s: float
-    locality_wait_s: float
-    detect_after_s: float
 
 
 class TaskSet(Gather):
@@ -32,18 +20,18 @@ class TaskSet(Gather):
     To the driver, each of those is launched when the one before it ends, and is pending until then.
     """
 
-    def __init__(self, site: Site, goal: Goal, deal: Deal, rule: Rule) -> None:
+    def __init__(
+        self, site: Site, goal: Goal, deal: Deal, rule: Rule, locality_wait_s: float, detect_after_s: float
+    ) -> None:
         tasks, self._cluster = len(deal.results), deal.plan.cluster
         super().__init__(site, goal, partial(CopiesDecoder, tasks))
-        self._deal, self._rule = deal, rule
-        self._enough = max(1, int(rule.quantile * tasks))
+        self._deal, self._locality_wait_s, self._detect_after_s = deal, locality_wait_s, detect_after_s
         self._running: dict[int, dict[int, float]] = {}
         """By task and worker: when the attempt was launched. A lost one stays until that is noticed."""
         self._tasks_on: defaultdict[int, set[int]] = defaultdict(set)
         self._tried_on: defaultdict[int, list[int]] = defaultdict(list)
         """By task: the hosts of its attempts, other than the planned one."""
-        self._launched: deque[tuple[float, int, int]] = deque()
-        """The attempts that have not yet run long enough to be copied, oldest first."""
+        self._lateness = Lateness(site, rule, tasks, self._running, self._on_late)
         self._overdue: set[tuple[int, int]] = set()
         self._lost: defaultdict[int, set[int]] = defaultdict(set)
         """By worker: its tasks that are gone, which the driver has yet to learn."""
@@ -53,11 +41,10 @@ class TaskSet(Gather):
         self._retries, self._to_copy = WaitingTasks(self._cluster), WaitingTasks(self._cluster)
         self._pending: WaitingTasks | None = None
         """It is filled only once a worker has run out, when few tasks are left."""
-        self._idle, self._times_s = IdleWorkers(self._cluster), _Median()
-        self._reach = Reach.HOST if rule.locality_wait_s else Reach.ANYWHERE
+        self._idle = IdleWorkers(self._cluster)
+        self._reach = Reach.HOST if locality_wait_s else Reach.ANYWHERE
         """How far from its inputs a task that has not yet run may be started."""
-        self._is_waiting = False
-        self._look_at_s, self._is_aborted = inf, False
+        self._is_waiting = self._is_aborted = False
 
         self._owner = deal.workers.data
         self._own = {worker: deque(own) for worker, own in deal.tasks_of.items()}
@@ -87,7 +74,7 @@ class TaskSet(Gather):
             if self._is_pending[index]:  # it has overtaken an earlier result
                 self._leave_pending(index)
             elif status is _DONE:
-                self._times_s.unsorted.append(self.site.now - self._running[index][worker])
+                self._lateness.times_s.unsorted.append(self.site.now - self._running[index][worker])
             if self._running.get(index) and worker == self._owner[index]:
                 self._next_own(worker)
         elif self.site.is_dead(worker):
@@ -96,21 +83,20 @@ class TaskSet(Gather):
         else:  # the task never returns, and holds its slot
             self._stop_own(worker)
             self._hung.add(worker)
-            self.site.after(self._rule.detect_after_s, partial(self._on_hang_noticed, index, worker))
+            self.site.after(self._detect_after_s, partial(self._on_hang_noticed, index, worker))
 
     def on_result(self, index: int) -> None:
         for worker in self._running.pop(index, ()):
             self._tasks_on[worker].remove(index)
         self._to_copy.tasks.discard(index)
         super().on_result(index)
-        if len(self.arrived) >= self._enough:
-            self._plan_a_look()
+        self._lateness.on_result()
 
     def on_loss(self, index: int) -> None:
         """The driver learns of it only after `detect_after`."""
 
     def on_silence(self, workers: Sequence[int]) -> None:
-        self.site.after(self._rule.detect_after_s, partial(self._on_timeout, workers, self.site.now))
+        self.site.after(self._detect_after_s, partial(self._on_timeout, workers, self.site.now))
 
     def lacks(self) -> str:
         if self._is_aborted:
@@ -151,7 +137,7 @@ class TaskSet(Gather):
                 return taken
         if self._pending.tasks and self._reach < Reach.ANYWHERE and not self._is_waiting:
             self._is_waiting = True
-            self.site.after(self._rule.locality_wait_s, self._reach_further)
+            self.site.after(self._locality_wait_s, self._reach_further)
         return None
 
     def _reach_further(self) -> None:
@@ -192,35 +178,11 @@ class TaskSet(Gather):
             elif (task, *attempts) in self._overdue:
                 self._offer_task(task, self._to_copy, self._may_copy)
 
-    def _threshold_s(self) -> float:
-        return max(self._rule.multiplier * self._times_s.value(), self._rule.min_runtime_s)
-
-    def _plan_a_look(self) -> None:
-        """At the time when the oldest attempt will have run too long, as the median stands now."""
-        launched = self._launched
-        while launched and self._running.get(launched[0][1], {}).get(launched[0][2]) != launched[0][0]:
-            launched.popleft()
-        if launched and len(self.arrived) >= self._enough:
-            due_s = launched[0][0] + self._threshold_s()
-            if due_s < self._look_at_s:
-                self._look_at_s = due_s
-                # Results that are due at that very instant are not late.
-                self.site.after(max(due_s - self.site.now, 0.0) + _MOMENT * due_s, partial(self._look, due_s))
-
-    def _look(self, planned_s: float) -> None:
-        if planned_s != self._look_at_s:
-            return
-        self._look_at_s, threshold_s, now = inf, self._threshold_s(), max(self.site.now, planned_s)
-        late = []
-        while self._launched and self._launched[0][0] + threshold_s <= now:
-            launched_s, task, worker = self._launched.popleft()
-            if self._running.get(task, {}).get(worker) == launched_s:
-                self._overdue.add((task, worker))
-                late.append(task)
-        for task in late:
+    def _on_late(self, late: list[tuple[int, int]]) -> None:
+        self._overdue.update(late)
+        for task, _ in late:
             if len(self._running[task]) == 1:
                 self._offer_task(task, self._to_copy, self._may_copy)
-        self._plan_a_look()
 
     def _offer_task(self, task: int, line: WaitingTasks, may_run: Callable[[int, int], bool]) -> None:
         hosts = self._deal.local_hosts(task)
@@ -251,13 +213,13 @@ class TaskSet(Gather):
         self._tried_on[task].append(self._cluster.host_list[worker])
         self._idle.discard(worker)
         self._note_launch(task, worker)
-        self._plan_a_look()
+        self._lateness.plan_a_look()
 
     def _note_launch(self, task: int, worker: int) -> None:
         now = self.site.now
         self._running.setdefault(task, {})[worker] = now
         self._tasks_on[worker].add(task)
-        self._launched.append((now, task, worker))
+        self._lateness.launched.append((now, task, worker))
 
     def _nearest_copies(self, task: int, worker: int) -> dict[int, int]:
         """For each input, a host that has it and answers: in the worker's rack if there is one."""
@@ -268,23 +230,3 @@ class TaskSet(Gather):
             if source is not None:
                 sources[block] = source
         return sources
-
-
-class _Median:
-    """Of a growing list. Values are sorted in only when it is asked for, which is late in a stage."""
-
-    def __init__(self) -> None:
-        self.unsorted: list[float] = []
-        self._lower: list[float] = []
-        """Negated, so that the largest is on top. It is as long as the upper half, or one longer."""
-        self._upper: list[float] = []
-
-    def value(self) -> float:
-        lower, upper = self._lower, self._upper
-        for value in self.unsorted:
-            if len(lower) > len(upper):
-                heappush(upper, -heappushpop(lower, -value))
-            else:
-                heappush(lower, -heappushpop(upper, value))
-        self.unsorted.clear()
-        return -lower[0] if len(lower) > len(upper) else (upper[0] - lower[0]) / 2

@@ -22,9 +22,13 @@ _ROW = {
     "rack": pl.String,
     "host": pl.String,
     "size": pl.Float64,
+    "records": pl.Float64,
+    "task": pl.Int64,
+    "launch_s": pl.Float64,
 }
-_Row = tuple[str, str | None, float | None, float | None, str | None, str | None, float | None]
+_Row = tuple[object, ...]
 _MOST_COPIES = 100_000
+_UNKNOWN = (None,) * 4
 
 
 class _Location(msgspec.Struct):
@@ -37,6 +41,8 @@ class _Attempt(msgspec.Struct, rename="camel"):
     finish_time: float | None = None
     host_name: str | None = None
     location: _Location | None = None
+    map_input_records: float = -1
+    reduce_input_records: float = -1
 
 
 class _Task(msgspec.Struct, rename="camel"):
@@ -83,6 +89,8 @@ def read(parts: Sequence[Part], hints: Hints) -> Trace:
         )
         if job.reduce_tasks:
             trace.titles[f"{job.job_id}/REDUCE"] = "times include the shuffle, and so the wait for maps"
+            if maps_ms := _successes_ms(job.map_tasks):
+                trace.input_ready_s[f"{job.job_id}/REDUCE"] = max(finish for _, finish in maps_ms) / 1000
         rows += (*_logged(job, number), *_simulated(job, number))
         if len(rows) > _MOST_COPIES:
             trace.add(_attempts(rows))
@@ -93,10 +101,21 @@ def read(parts: Sequence[Part], hints: Hints) -> Trace:
     return trace
 
 
+def _successes_ms(tasks: list[_Task] | None) -> list[tuple[float, float]]:
+    """The start and finish of each."""
+    attempts = (one for task in tasks or () for one in task.attempts or () if one.result == "SUCCESS")
+    times_ms = ((one.start_time or 0, one.finish_time or 0) for one in attempts)
+    return [(start_ms, finish_ms) for start_ms, finish_ms in times_ms if 0 < start_ms <= finish_ms]
+
+
 def _logged(job: _Job, number: int) -> Iterator[_Row]:
+    # Setup and cleanup tasks do no work, so the quickest shows what a launch costs.
+    launch_s = min(
+        ((finish - start) / 1000 for start, finish in _successes_ms(job.other_tasks)), default=None
+    )
     for kind, tasks in (("MAP", job.map_tasks), ("REDUCE", job.reduce_tasks)):
         group = f"{number if job.job_id is None else job.job_id}/{kind}"
-        for task in tasks or ():
+        for index, task in enumerate(tasks or ()):
             for attempt in task.attempts or ():
                 rack, host = _place(attempt.host_name)
                 if not rack and attempt.location and len(attempt.location.layers) > 1:
@@ -109,6 +128,9 @@ def _logged(job: _Job, number: int) -> Iterator[_Row]:
                     rack,
                     host,
                     task.input_bytes,
+                    attempt.map_input_records if kind == "MAP" else attempt.reduce_input_records,
+                    index,
+                    launch_s,
                 )
 
 
@@ -123,7 +145,9 @@ def _simulated(job: _Job, number: int) -> Iterator[_Row]:
             start_ms = start_ms or 0.0
             end_ms = start_ms + duration_ms
         group = f"{number if job.sls_id is None else job.sls_id}/{task.type.upper()}"
-        yield from repeat((group, "SUCCESS", start_ms, end_ms, *_place(task.host), None), max(task.count, 0))
+        yield from repeat(
+            (group, "SUCCESS", start_ms, end_ms, *_place(task.host), *_UNKNOWN), max(task.count, 0)
+        )
 
 
 def _place(name: str | None) -> tuple[str | None, str | None]:
@@ -141,6 +165,7 @@ def _attempts(rows: list[_Row]) -> pl.DataFrame:
         outcome=pl.col("status").str.to_uppercase().replace_strict(_OUTCOMES, default="unfinished"),
         start_s=pl.when(started).then(start / 1000),
         size=pl.when(pl.col("size") >= 0).then("size"),
+        records=pl.when(pl.col("status") == "SUCCESS", pl.col("records") >= 0).then("records"),
     )
     running = (outcome == "unfinished") & (start > 0).fill_null(False)
     last = pl.max_horizontal(start, finish).max().over("group")

@@ -33,9 +33,7 @@ _PHASE_COLOURS = {
 
 def report(result: Result, schemes: Sequence[str], pick: str) -> str:
     """The timelines are of these `schemes`, and those of `pick` come first."""
-    times, phases, costs = (
-        f'<div class="card">{_table(sheet, result)}</div>' for sheet in sheets(result.schemes)
-    )
+    times, phases, costs = (f'<div class="card">{_table(sheet, result)}</div>' for sheet in sheets(result))
     timelines = {each: [result.timeline(name, each) for name in schemes] for each in PICKS}
     pictures = {each: timeline_svg(lines, which_trials(lines, each)) for each, lines in timelines.items()}
     others = "".join(
@@ -79,7 +77,7 @@ def report(result: Result, schemes: Sequence[str], pick: str) -> str:
 
 def tables(result: Result) -> str:
     """A fragment with no style sheet, for a notebook, which has its own."""
-    drawn = "".join(_table(sheet, result) for sheet in sheets(result.schemes))
+    drawn = "".join(_table(sheet, result) for sheet in sheets(result))
     # The classes stop MathJax from reading a name's dollar signs.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><p>{"<br>".join(map(markup, setting(result)))}</p>'

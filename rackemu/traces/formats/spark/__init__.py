@@ -10,13 +10,16 @@ import msgspec
 import polars as pl
 
 from rackemu.errors import InputError
+from rackemu.traces.formats.spark.events import Event, Metrics, TaskInfo
+from rackemu.traces.formats.spark.settings import speculation_rule
 from rackemu.traces.hints import Hints
-from rackemu.traces.model import SUCCEEDED, Trace, first_reason, quoted
+from rackemu.traces.model import SUCCEEDED, Executor, Trace, first_reason, quoted
 from rackemu.traces.parts import Part
 
 # A commit is denied to the loser of a race. Any other reason is a failure.
 _OUTCOMES = {"Success": "ok", "TaskKilled": "killed", "TaskCommitDenied": "killed", "": "unfinished"}
 _ROW = {
+    "attempt": pl.Int64,
     "task": pl.Int64,
     "group": pl.Int64,
     "status": pl.Categorical,  # empty for a start
@@ -25,62 +28,12 @@ _ROW = {
     "host": pl.Categorical,
     "executor": pl.Categorical,
     "size": pl.Float64,
+    "records": pl.Float64,
+    "run_ms": pl.Float64,
+    "deserialize_ms": pl.Float64,
+    "gc_ms": pl.Float64,
 }
-
-
-def _spaced(name: str) -> str:
-    return name.replace("_", " ").title().replace(" Id", " ID")
-
-
-class _Fields(msgspec.Struct, rename=_spaced, gc=False):
-    """Only the fields named below are decoded; the rest of a line is skipped at scanning speed."""
-
-
-class _TaskInfo(_Fields):
-    task_id: int
-    launch_time: int
-    finish_time: int = 0
-    host: str | None = None
-    executor_id: str | None = None
-
-
-class _Reason(_Fields):
-    reason: str
-
-
-class _Bytes(_Fields):
-    bytes_read: float = 0
-    remote_bytes_read: float = 0
-    local_bytes_read: float = 0
-
-
-class _Metrics(_Fields):
-    input_metrics: _Bytes | None = None
-    shuffle_read_metrics: _Bytes | None = None
-
-
-class _StageInfo(_Fields):
-    stage_id: int
-    stage_name: str = ""
-    completion_time: int | None = None
-
-
-class _ExecutorInfo(_Fields):
-    total_cores: int = 0
-
-
-class _Event(_Fields):
-    event: str
-    stage_id: int | None = None
-    task_info: _TaskInfo | None = None
-    task_end_reason: _Reason | None = None
-    task_metrics: _Metrics | None = None
-    stage_info: _StageInfo | None = None
-    executor_id: Any = None
-    executor_info: _ExecutorInfo | None = None
-    app_id: Any = None
-    app_attempt_id: Any = None
-    spark_properties: Any = None
+_NO_METRICS = (None,) * 5
 
 
 def recognises(head: str) -> bool:
@@ -96,6 +49,9 @@ def read(parts: Sequence[Part], hints: Hints) -> Trace:
     batches = [log.ends_in(block) for part in parts for block in part.blocks()]
     trace = log.trace
     trace.slots = {executor: max(1, cores // log.cores_per_task) for executor, cores in log.cores.items()}
+    trace.speculation = speculation_rule(log.properties, log.version)
+    if len(log.application_s) == 2:
+        trace.application_s = log.application_s[1] - log.application_s[0]
     trace.add(_attempts(pl.concat([*batches, _frame(list(log.running.values()))]), log.stage_ends_ms))
     if any(part.name.endswith(".compact") for part in parts):
         trace.notes.append("The log was compacted, which drops the jobs that had finished by then.")
@@ -119,8 +75,11 @@ class _Log:
         self.running: dict[int, tuple[object, ...]] = {}
         self.cores: dict[str, int] = {}
         self.cores_per_task = 1
+        self.application_s: list[float] = []
+        self.properties: dict[str, Any] = {}
+        self.version = ""
         self._applications: dict[str, None] = {}
-        self._decoder = msgspec.json.Decoder(_Event, strict=False)
+        self._decoder = msgspec.json.Decoder(Event, strict=False)
 
     def ends_in(self, block: str) -> pl.DataFrame:
         rows = []
@@ -128,8 +87,9 @@ class _Log:
             task = event.task_info
             if task and event.event in ("SparkListenerTaskStart", "SparkListenerTaskEnd"):
                 status = event.task_end_reason.reason if event.task_end_reason else ""
-                times, size = (task.launch_time, task.finish_time), _size_bytes(event.task_metrics)
-                row = (task.task_id, event.stage_id, status, *times, task.host, task.executor_id, size)
+                names = task.task_id, _partition(task, event.stage_attempt_id), event.stage_id
+                times, place = (task.launch_time, task.finish_time), (task.host, task.executor_id)
+                row = (*names, status, *times, *place, *_measures(event.task_metrics))
                 if status:
                     rows.append(row)
                     self.running.pop(task.task_id, None)
@@ -139,14 +99,16 @@ class _Log:
                 self._note(event)
         return _frame(rows)
 
-    def _events(self, block: str) -> Iterator[_Event]:
+    def _events(self, block: str) -> Iterator[Event]:
         for line in block.split("\n"):
             try:
                 yield self._decoder.decode(line)
             except (msgspec.DecodeError, RecursionError):
                 self.trace.skipped["unreadable_line"] += bool(line.strip())
 
-    def _note(self, event: _Event) -> None:
+    def _note(self, event: Event) -> None:
+        if isinstance(event.timestamp, int):
+            self._note_time(event, event.timestamp / 1000)
         if stage := event.stage_info:
             self.trace.titles[str(stage.stage_id)] = stage.stage_name
             if stage.completion_time:
@@ -154,8 +116,11 @@ class _Log:
         elif event.executor_info and event.executor_info.total_cores > 0:
             self.cores[str(event.executor_id)] = event.executor_info.total_cores
         elif isinstance(event.spark_properties, dict):
+            self.properties = event.spark_properties
             cpus = re.fullmatch(r"[1-9][0-9]{0,3}", str(event.spark_properties.get("spark.task.cpus")))
             self.cores_per_task = int(cpus[0]) if cpus else 1
+        elif event.spark_version:
+            self.version = str(event.spark_version)
         elif event.event == "SparkListenerApplicationStart":
             attempt = f" attempt {event.app_attempt_id}" if event.app_attempt_id else ""
             self._applications[f"{event.app_id}{attempt}"] = None
@@ -165,22 +130,42 @@ class _Log:
                     " whose stages are unrelated; name the log of one"
                 )
 
+    def _note_time(self, event: Event, time_s: float) -> None:
+        executors, name = self.trace.executors, str(event.executor_id)
+        if event.executor_info:
+            executors[name] = Executor(event.executor_info.host, time_s)
+        elif event.event == "SparkListenerExecutorRemoved" and name in executors:
+            executors[name] = executors[name]._replace(removed_s=time_s)
+        elif event.event in ("SparkListenerApplicationStart", "SparkListenerApplicationEnd"):
+            self.application_s.append(time_s)
+
 
 def _frame(rows: Sequence[tuple[object, ...]]) -> pl.DataFrame:
     return pl.DataFrame(rows, _ROW, orient="row", strict=False)
 
 
-def _size_bytes(metrics: _Metrics | None) -> float | None:
+def _partition(task: TaskInfo, stage_attempt: int) -> int | None:
+    """Logs before Spark 3.3 have only an index, which a stage's second attempt counts anew."""
+    if task.partition_id >= 0:
+        return task.partition_id
+    return None if task.index is None else task.index + (stage_attempt << 32)
+
+
+def _measures(metrics: Metrics | None) -> tuple[float | None, ...]:
     if not metrics:
-        return None
-    reads = filter(None, (metrics.input_metrics, metrics.shuffle_read_metrics))
-    return sum((one.bytes_read + one.remote_bytes_read + one.local_bytes_read for one in reads), 0.0)
+        return _NO_METRICS
+    size = records = 0.0
+    for reads in (metrics.input_metrics, metrics.shuffle_read_metrics):
+        if reads:
+            size += reads.bytes_read + reads.remote_bytes_read + reads.local_bytes_read
+            records += reads.records_read + reads.total_records_read
+    return size, records, metrics.executor_run_time, metrics.executor_deserialize_time, metrics.jvm_gc_time
 
 
 def _attempts(events: pl.DataFrame, stage_ends_ms: dict[int, list[int]]) -> pl.DataFrame:
     launch, finish, status = pl.col("launch_ms"), pl.col("finish_ms"), pl.col("status")
     ends = events.filter(status != "")
-    open_starts = events.filter(status == "").join(ends, on="task", how="anti", maintain_order="left")
+    open_starts = events.filter(status == "").join(ends, on="attempt", how="anti", maintain_order="left")
     # Spark drops events under load, so a task with no end is known to run only until its stage next ends.
     log_end_ms = events.select(pl.max_horizontal(launch.max(), finish.max())).item()
     bounds_ms = [
@@ -195,11 +180,15 @@ def _attempts(events: pl.DataFrame, stage_ends_ms: dict[int, list[int]]) -> pl.D
     return rows.with_columns(
         first_reason(
             resubmitted=resubmitted,
-            repeated=~pl.when(~resubmitted).then("task").is_first_distinct(),
+            repeated=~pl.when(~resubmitted).then("attempt").is_first_distinct(),
             no_duration=((launch <= 0) & (finish > 1e11)) | (finish < launch) | (finish - launch).is_null(),
         ),
         pl.col("group").cast(pl.String),
         start_s=launch / 1000,
         duration_s=(finish - launch) / 1000,
         size=pl.when(SUCCEEDED).then("size"),  # the others had read only a part
+        records=pl.when(SUCCEEDED).then("records"),
+        launch_s=(finish - launch - pl.col("run_ms")).clip(0) / 1000,
+        deserialize_s=pl.col("deserialize_ms") / 1000,
+        gc_s=pl.col("gc_ms") / 1000,
     )

@@ -1,0 +1,143 @@
+"""Replaying as a matrix job of one task for each worker: round by round, or with stragglers drawn."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rackemu.arrays import Floats
+from rackemu.names import counted
+from rackemu.replay.fitting import schemes_for
+from rackemu.replay.racks import Racks, racks_for
+from rackemu.replay.report import Findings, observed
+from rackemu.replay.wave_verdict import FITTING_ROUNDS, judged_wave
+from rackemu.runs.experiment import Experiment
+from rackemu.runs.result import Result
+from rackemu.scenario import Scenario, parse_scenario, with_settings
+from rackemu.stragglers.conditions import ConditionSampler
+from rackemu.stragglers.recorded import TraceSource
+from rackemu.traces.machines import machines
+from rackemu.traces.selection import Selection
+from rackemu.units import show_time
+
+_HARDWARE = {"nic": "10 Gbit/s", "uplink": "40 Gbit/s", "speed": "50 GFLOP/s"}
+_ROWS_PER_TASK = 1000  # so that padding to a code's blocks changes a task by at most 0.1%
+_COLUMNS_PER_S, _FEWEST_COLUMNS, _MOST_COLUMNS = 150, 4, 1000  # resending a task's input takes 0.1% of it
+_ENOUGH_HISTORY, _FEW_ATTEMPTS = 8, 30
+_TASKS_PER_SCHEME, _FEWEST_TRIALS, _MOST_TRIALS = 25_000, 20, 100
+_PILOT_TRIALS, _PILOT_DRAWS = 200, 10**6
+
+
+def trace_source(source: Mapping[str, Any], settings: Mapping[str, Any]) -> TraceSource:
+    """As the settings leave it."""
+    tables = _first_tables(source)
+    scenarios = _scenario_with(tables, settings, "stragglers"), _scenario_with(tables, settings)
+    return next(one for each in scenarios for one in each.stragglers.slowdown if isinstance(one, TraceSource))
+
+
+class WaveReplay:
+    def __init__(self, source: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
+        given = {key.lower(): value for key, value in settings.items()}
+        tables, recorded = _first_tables(source), trace_source(source, settings)
+        selection = self._selection = recorded.selection()
+        hosts = machines(selection)
+        sample = tables["stragglers"]["slowdown"]["sample"] = recorded.sample or _sample_for(selection, hosts)
+        racks = racks_for(selection, hosts, in_rounds=sample == "rounds")
+        tables["cluster"] = _cluster_table(racks, given)
+
+        pilot = _scenario_with(tables, settings, "seed", "cluster", "stragglers")
+        cluster, layout = pilot.racks, racks.how
+        if list(cluster.rack_sizes) != racks.sizes:
+            size = f"{counted(cluster.workers, 'worker')} in {counted(cluster.racks, 'rack')}"
+            layout = f"The cluster is as set: {size}."
+        columns = min(max(round(_COLUMNS_PER_S * selection.scale_s), _FEWEST_COLUMNS), _MOST_COLUMNS)
+        work = f"{cluster.workers * selection.scale_s:.12g} s"
+        tables["job"] |= {"a": [cluster.workers * _ROWS_PER_TASK, columns], "work": work}
+        tables["scheme"] = schemes_for(_pilot_slowdowns(pilot), cluster.rack_sizes)
+        if sample != "rounds":
+            tables["trials"] = min(max(_TASKS_PER_SCHEME // cluster.workers, _FEWEST_TRIALS), _MOST_TRIALS)
+        self.experiment = Experiment(parse_scenario(with_settings(tables, settings)))
+        self.assumptions = [layout, *_assumptions(selection, self.experiment.scenario, given)]
+        self._slots = racks.slots
+
+    def judged(self, result: Result) -> tuple[Result, Findings]:
+        seen = observed(self._selection, self._slots)
+        return judged_wave(result, self.experiment.rounds, self._selection, seen, self.assumptions)
+
+
+def _first_tables(source: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "cluster": {"racks": 1, "workers": 1, **_HARDWARE},
+        "job": {"kind": "matvec", "a": [1, 1], "preloaded": "a", "arithmetic": "scaled"},
+        "stragglers": {"slowdown": dict(source)},
+    }
+
+
+def _scenario_with(tables: Mapping[str, Any], settings: Mapping[str, Any], *parts: str) -> Scenario:
+    chosen = {key: value for key, value in settings.items() if key.lower().split(".")[0] in parts}
+    return parse_scenario(with_settings(tables, chosen))
+
+
+def _sample_for(selection: Selection, hosts: pl.DataFrame) -> str:
+    """A host's own history shows that it is slow only if it is long enough to show chance as well."""
+    if selection.trace.group_noun == "round":
+        return "rounds"
+    return "hosts" if 1 < len(hosts) <= len(selection.attempts) / _ENOUGH_HISTORY else "pooled"
+
+
+def _cluster_table(layout: Racks, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Without what would clash with the given settings."""
+    if "cluster.topology" in given:
+        return dict(_HARDWARE, uplink=[])
+    sizes, host_sizes = layout.sizes, layout.host_sizes or [1]
+    alike = len(set(sizes)) == 1 or "cluster.racks" in given
+    listed = given.get("cluster.workers")
+    racks = len(listed) if isinstance(listed, list) else len(sizes)
+    table = {"racks": racks, "workers": round(sum(sizes) / len(sizes)) if alike else sizes, **_HARDWARE}
+    is_averaged = "cluster.racks" in given and len(set(zip(sizes, host_sizes))) > 1
+    if max(host_sizes) > 1 and listed is None and not is_averaged:
+        table["workers_per_host"] = host_sizes if len(set(host_sizes)) > 1 else host_sizes[0]
+    return table
+
+
+def _pilot_slowdowns(pilot: Scenario) -> Floats:
+    """From other random streams than the run's, or every other round, so that others judge the codes."""
+    sampler = ConditionSampler(pilot.stragglers, (), pilot.racks, pilot.seed + 1)
+    trials = range(sampler.rounds)[FITTING_ROUNDS] if sampler.rounds else range(_PILOT_TRIALS)
+    trials = trials[: min(_PILOT_TRIALS, max(1, _PILOT_DRAWS // pilot.racks.workers))]
+    return np.array([sampler.conditions(trial).at_start("slowdown") for trial in trials])
+
+
+def _assumptions(selection: Selection, scenario: Scenario, given: Mapping[str, Any]) -> Iterator[str]:
+    sized = "as set" if "job.work" in given else f"the trace's median, {show_time(selection.scale_s)}"
+    yield f"One wave: each worker gets one task, and an uncoded task's nominal time is {sized}."
+    if tasks := next(
+        (scheme.get("tasks") for scheme in scenario.tables()["scheme"] if scheme["kind"] == "dynamic"), 0
+    ):
+        yield f"dynamic and rateless cut each task into {tasks}, at no cost unless job.task_overhead is set."
+    yield "Work is linear: a task twice as large takes twice as long, and so does its straggling."
+    yield "Slowness is the machine's: the same task on another worker runs at that worker's pace."
+    if not {"job.a", "job.kind", "job.preloaded"} & set(given):
+        yield (
+            "The job is A x with coded A stored ahead. It moves little data, as the recorded times already"
+            " include reading the input. Unless set, link rates and the speed of decoding are guesses."
+        )
+    if parameters := "; ".join(_parameters(scenario)):
+        yield f"Unless set, the codes are fitted to this trace: {parameters}."
+    sizes = scenario.racks.rack_sizes
+    if max(sizes) >= 2 * min(sizes) and any(scheme.kind == "hierarchical" for scheme in scenario.scheme):
+        yield "The hierarchical scheme gives each rack an equal share, so the small racks hold it back."
+    if len(selection.groups) == 1 and (title := selection.trace.titles.get(selection.groups[0])):
+        yield f"About {selection.trace.group_noun} {selection.groups[0]}: {title}."
+    if (count := len(selection.attempts)) < _FEW_ATTEMPTS:
+        yield f"{count} attempts give only a rough tail, and the intervals do not show that doubt."
+
+
+def _parameters(scenario: Scenario) -> Iterator[str]:
+    for scheme in scenario.tables().get("scheme", ()):
+        values = {key: scheme[key] for key in ("n", "k", "inner", "outer") if key in scheme}
+        if isinstance(inner := values.get("inner"), list):
+            values["inner"] = f"{min(inner)} to {max(inner)}"
+        if values:
+            yield f"{scheme['name']} " + ", ".join(f"{key} = {value}" for key, value in values.items())

@@ -1,0 +1,92 @@
+"""A stage's outcome in words: what held it up, and what to do."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rackemu.runs.advice import NO_SIZES, WORTH_A_CHANGE, Option, held_up_by, on_the_rest, saving
+from rackemu.runs.verdict import listed
+from rackemu.stages.recorded import Recording
+from rackemu.stages.remedies import EAGER
+from rackemu.units import TIME, show_time
+
+_NAMED_HOSTS = 3
+_EXPLAINED = 0.5
+
+
+def stage_verdict(
+    recording: Recording,
+    options: list[Option],
+    choice: Option | None,
+    recorded_s: float,
+    causes_s: Mapping[str, float],
+) -> str:
+    sentences = [held_up_by(causes_s, recorded_s)]
+    if (wait_s := recording.stage.input_ready_s) > WORTH_A_CHANGE * recorded_s:
+        sentences.append(f"For its first {show_time(wait_s)} it waited for the maps.")
+    if (late_s := recording.stage.tasks.released_s[-1]) > WORTH_A_CHANGE * recorded_s:
+        sentences.append(
+            f"Some tasks were launched as late as {show_time(late_s)} in, though slots were idle."
+        )
+    if choice:
+        sentences.append(f"{_action(choice, recording)}, to save {saving(choice, recorded_s)}.")
+    else:
+        sentences.append(f"No remedy saves {WORTH_A_CHANGE:.0%} of its time.")
+        if causes_s["slow_hosts"] > WORTH_A_CHANGE * recorded_s:
+            sentences.append(f"Mend or replace {_slow_hosts(recording)}.")
+    if causes_s["retries"] > WORTH_A_CHANGE * recorded_s:
+        sentences.append("Find out why its attempts failed.")
+    sentences += on_the_rest(options, choice, recorded_s)
+    return " ".join(
+        [*sentences, *_doubts(recording, bool(choice), causes_s["noise"] > WORTH_A_CHANGE / 2 * recorded_s)]
+    )
+
+
+def spark_settings(keys: Mapping[str, Any]) -> list[str]:
+    """For a scheme that speculates, to paste after spark-submit."""
+    if keys["kind"] == "speculative":
+        milliseconds = f"{1000 * TIME.parse(keys['min_runtime']):.0f}ms"
+        rule = {
+            "quantile": keys["quantile"],
+            "multiplier": keys["multiplier"],
+            "minTaskRuntime": milliseconds,
+        }
+    elif keys.get("speculate"):
+        rule = {"quantile": EAGER.quantile, "multiplier": EAGER.multiplier}
+    else:
+        return []
+    return [
+        "--conf spark.speculation=true",
+        *(f"--conf spark.speculation.{key}={value}" for key, value in rule.items()),
+    ]
+
+
+def _action(option: Option, recording: Recording) -> str:
+    keys, tasks = option.keys, recording.stage.needed
+    if option.advice == "smaller_tasks":
+        speculation = ", with speculation on" if keys["speculate"] else ""
+        return f"Cut it into {tasks * keys['pieces']:,} tasks in place of {tasks:,}{speculation}"
+    if option.advice == "code":
+        return f"Use a code that needs any {keys.get('k', tasks):,} of {tasks + keys['spare']:,} tasks"
+    return {
+        "repartition": "Repartition so that the tasks are equal",
+        "warm_up": "Run it on executors that have already run this code",
+        "avoid_hosts": f"Avoid {_slow_hosts(recording)}",
+        "speculate": "Speculate more eagerly" if recording.stage.speculation else "Turn on speculation",
+    }[option.advice]
+
+
+def _slow_hosts(recording: Recording) -> str:
+    hosts = [f"{host} ({factor:.2g}x as slow)" for host, factor in recording.slow_hosts.items()]
+    more = (
+        [f"{len(hosts) - _NAMED_HOSTS:,} more hosts"]
+        if len(hosts) > _NAMED_HOSTS + 1
+        else hosts[_NAMED_HOSTS:]
+    )
+    return listed([*hosts[:_NAMED_HOSTS], *more], "and") if hosts else "the slow hosts"
+
+
+def _doubts(recording: Recording, has_advice: bool, has_noise: bool) -> Iterator[str]:
+    if has_noise and recording.gc_share > _EXPLAINED:
+        yield "Garbage collection explains most of the stray tasks' extra time."
+    elif (has_advice or has_noise) and not recording.has_sizes and recording.proven_share <= _EXPLAINED:
+        yield NO_SIZES

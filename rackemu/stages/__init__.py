@@ -1,0 +1,1 @@
+"""A recorded stage: its tasks and slots, the remedies for what held it up, and their emulation."""

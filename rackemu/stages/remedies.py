@@ -1,0 +1,203 @@
+"""The kinds of `[[scheme]]` that run on a stage. Each makes the stage that would have run with it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import inf
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, StrictBool
+
+from rackemu import limits
+from rackemu.errors import InputError
+from rackemu.keys import Count, Index, Positive, Seconds, Share
+from rackemu.plan import Plan
+from rackemu.schemes import Scheme
+from rackemu.schemes.speculative.lateness import Rule
+from rackemu.stages.stage import Away, Failure, Stage, picked
+from rackemu.traces.causes import STRAGGLER
+from rackemu.units import TIME
+
+Keys = dict[str, Any]
+EAGER = Rule(0.5, 1.25, 0.1)
+_MOST_PIECES, _MOST_WAVES = 200_000, 32
+"""In all, for the search. With more waves than this, the last is too small a part to matter."""
+_PARITY_SHARES = (0.02, 0.05, 0.1, 0.2, 0.4)
+
+
+class Remedy(Scheme):
+    is_code: ClassVar[bool] = False
+    escapes_only: ClassVar[bool] = False
+    """Whether all it can do is to escape stragglers, so that their absence is the best it can reach."""
+
+    def build(self, plan: Plan) -> None:
+        raise InputError("a [stage] is no matrix job, so it has no plan; run, sweep and tune take one")
+
+    def applied(self, stage: Stage) -> Stage:
+        raise NotImplementedError
+
+    @classmethod
+    def candidates(cls, stage: Stage) -> Iterator[Keys]:
+        """The settings worth trying, the mildest first."""
+        yield {}
+
+
+class AsRecorded(Remedy):
+    """The stage as it ran, with speculation if the log had it on."""
+
+    kind: Literal["uncoded"] = "uncoded"
+
+    def applied(self, stage: Stage) -> Stage:
+        return stage
+
+
+class Repartition(Remedy):
+    """The same number of tasks, each with the same work."""
+
+    kind: Literal["repartition"] = "repartition"
+
+    def applied(self, stage: Stage) -> Stage:
+        return stage.without("skew")
+
+
+class WarmExecutors(Remedy):
+    """No slot's first task pays for warming up."""
+
+    kind: Literal["warm_up"] = "warm_up"
+
+    def applied(self, stage: Stage) -> Stage:
+        return stage.without("warm_up")
+
+
+class AvoidHosts(Remedy):
+    """The slow hosts get no task, and no others take their place."""
+
+    kind: Literal["avoid_hosts"] = "avoid_hosts"
+
+    def applied(self, stage: Stage) -> Stage:
+        if len({slot.host_factor > 1 for slot in stage.slots}) == 1:
+            return stage
+        never = [Away(0.0, inf)]
+        slots = [slot._replace(away=never) if slot.host_factor > 1 else slot for slot in stage.slots]
+        return replace(stage, slots=slots)
+
+
+class Speculation(Remedy):
+    """Spark's speculation: a free slot on another host runs a copy of a late task."""
+
+    kind: Literal["speculative"] = "speculative"
+    quantile: Share = 0.75
+    """`spark.speculation.quantile`"""
+    multiplier: Positive = 1.5
+    """`spark.speculation.multiplier`"""
+    min_runtime: Seconds = 0.1
+    """`spark.speculation.minTaskRuntime`"""
+
+    escapes_only: ClassVar[bool] = True
+
+    def applied(self, stage: Stage) -> Stage:
+        return replace(stage, speculation=Rule(self.quantile, self.multiplier, self.min_runtime))
+
+    @classmethod
+    def candidates(cls, stage: Stage) -> Iterator[Keys]:
+        yield {}
+        yield rule_keys(EAGER)
+
+
+class SmallerTasks(Remedy):
+    """Each task in pieces, which each pay `job.task_overhead`. Skew stays in one, as a hot key does."""
+
+    kind: Literal["dynamic"] = "dynamic"
+    pieces: Annotated[Count, Field(le=1000)] = 2
+    """For each recorded task."""
+    speculate: StrictBool = False
+    """Also copy late pieces, with a quantile of 0.5 and a multiplier of 1.25."""
+
+    def applied(self, stage: Stage) -> Stage:
+        whole_s, pieces = stage.tasks.work_s, self.pieces
+        if len(whole_s) * pieces > limits.TASKS:
+            raise InputError(f"{len(whole_s) * pieces:,} tasks in all is past the limit of {limits.TASKS:,}")
+        shared_s = np.minimum(whole_s, STRAGGLER * np.median(whole_s[stage.tasks.succeeds]))
+        overhead_s = np.minimum(shared_s, stage.overhead_s)
+        work_s = np.repeat(overhead_s + (shared_s - overhead_s) / pieces, pieces)
+        work_s[::pieces] += whole_s - shared_s
+        tasks = picked(stage.tasks, np.repeat(np.arange(len(whole_s)), pieces))
+        failures = {
+            task: [Failure(took_s / pieces, retry_after_s) for took_s, retry_after_s in failed]
+            for task, failed in tasks.failures.items()
+        }
+        return replace(
+            stage,
+            tasks=replace(tasks, work_s=work_s, copy_noise_s=np.full(len(work_s), np.nan), failures=failures),
+            noise_follows_slots=True,
+            speculation=EAGER if self.speculate else stage.speculation,
+        )
+
+    @classmethod
+    def candidates(cls, stage: Stage) -> Iterator[Keys]:
+        most = max(min(_MOST_PIECES, _MOST_WAVES * len(stage.slots)) // len(stage.tasks.work_s), 2)
+        for speculate in (False, True):
+            yield from (
+                {"pieces": pieces, "speculate": speculate} for pieces in (2, 4, 8, 16) if pieces <= most
+            )
+
+
+class Code(Remedy):
+    """An MDS code over all the tasks, done with any `k` results. A parity is as large as the largest task."""
+
+    kind: Literal["mds"] = "mds"
+    k: Count | None = None
+    """Tasks of data. The smallest recorded ones become parities, and the rest grow. Default: all."""
+    spare: Index = 0
+    """Further parities, beyond the recorded number of tasks."""
+
+    is_code: ClassVar[bool] = True
+    escapes_only: ClassVar[bool] = True
+
+    def applied(self, stage: Stage) -> Stage:
+        recorded, count = stage.tasks, stage.needed
+        if (k := self.k or count) > count:
+            raise InputError(f"k = {k}, but the stage has {count:,} tasks")
+        if count + self.spare > limits.TASKS:
+            raise InputError(f"spare = {self.spare:,} is past the limit of {limits.TASKS:,} tasks in all")
+        smallest_first = np.lexsort((recorded.noise_s, recorded.work_s, ~recorded.succeeds))
+        data = np.sort(smallest_first[count - k :])
+        growth = recorded.work_s.sum() / (recorded.work_s[data].sum() or 1.0)
+        parities = count - k + self.spare
+        tasks = picked(recorded, np.append(data, np.full(parities, smallest_first[count - 1])))
+        noise_s, copy_noise_s = tasks.noise_s * growth, tasks.copy_noise_s * growth
+        noise_s[len(data) :] = copy_noise_s[len(data) :] = np.nan
+        tasks.released_s[len(data) :] = 0.0
+        failures = {task: failed for task, failed in tasks.failures.items() if task < len(data)}
+        tasks = replace(
+            tasks, work_s=tasks.work_s * growth, noise_s=noise_s, copy_noise_s=copy_noise_s, failures=failures
+        )
+        return replace(stage, tasks=tasks, parities=parities)
+
+    @classmethod
+    def candidates(cls, stage: Stage) -> Iterator[Keys]:
+        wave = min(len(stage.slots), stage.needed)
+        for parities in dict.fromkeys(max(round(share * wave), 1) for share in _PARITY_SHARES):
+            yield {"spare": parities}
+            if parities < stage.needed <= _MOST_WAVES * wave:
+                yield {"k": stage.needed - parities}
+
+
+def rule_keys(rule: Rule) -> Keys:
+    return {
+        "quantile": rule.quantile,
+        "multiplier": rule.multiplier,
+        "min_runtime": TIME.write(rule.min_runtime_s),
+    }
+
+
+REMEDIES: dict[str, type[Remedy]] = {
+    "uncoded": AsRecorded,
+    "repartition": Repartition,
+    "warm_up": WarmExecutors,
+    "avoid_hosts": AvoidHosts,
+    "speculative": Speculation,
+    "dynamic": SmallerTasks,
+    "mds": Code,
+}
+"""The simplest first."""

@@ -1,0 +1,55 @@
+"""Tuning a scenario with a `[stage]`: the search that `replay` makes, reported as any other."""
+
+from rackemu.errors import InputError
+from rackemu.runs import statistics
+from rackemu.runs.parallel.batches import Batches
+from rackemu.runs.parallel.pool import Progress, WorkerPool
+from rackemu.runs.result import Speedup
+from rackemu.runs.stage_experiment import StageExperiment, what_if_of
+from rackemu.runs.summary import summarise
+from rackemu.scenario import Scenario
+from rackemu.schemes.registry import BASELINES
+from rackemu.tuning.constraints import Constraints
+from rackemu.tuning.report import Candidate, Finalist, Tuning
+
+
+def tune_stage(
+    scenario: Scenario, constraints: Constraints, pool: WorkerPool, progress: Progress | None
+) -> Tuning:
+    """The winner is the remedy that the verdict advises, which need not be the very fastest."""
+    if constraints.objective != "mean" or constraints.survive_racks or constraints.multicast:
+        raise InputError(
+            "a [stage] is one recording, with no tail, links or lost racks to tune for; "
+            "make a scenario that has them with rackemu replay --sample pooled"
+        )
+    what_if = what_if_of(scenario)
+    remedies, tried = what_if.search(constraints.max_extra_work)
+    scenario = scenario.model_copy(update={"sweep": {}, "scheme": tuple(remedies)})
+    experiment = StageExperiment(scenario, what_if=what_if)
+    batches = Batches(experiment, pool, progress)
+    batches.run()
+    schemes = summarise(experiment, batches.tallies, {}).schemes
+    choice = experiment.advised(schemes)
+    winner = choice.keys["name"] if choice else BASELINES[0]
+    order = sorted(range(len(schemes)), key=lambda at: (schemes[at].name != winner, schemes[at].rank))
+    ranked = experiment.only(order)
+    result = summarise(ranked, [batches.tallies[at] for at in order], {}).with_timelines(ranked)
+    samples_s = {remedy.name: tally.samples_s for remedy, tally in zip(remedies, batches.tallies)}
+    labels, finalists = experiment.batches(schemes[0].trials, 0), []
+    for remedy, scheme in zip(ranked.scenario.scheme, result.schemes):
+        over = {
+            name: statistics.speedup(samples_s[name], samples_s[remedy.name], labels) for name in BASELINES
+        }
+        finalists.append(
+            Finalist(
+                remedy.table(),
+                bool(scheme.is_coded),
+                scheme.redundancy - 1,
+                None,
+                {name: found and Speedup(*found) for name, found in over.items()},
+                {key: value for key, value in remedy.table().items() if key not in ("kind", "name")},
+            )
+        )
+    candidates = [Candidate(remedy.table(), trials, trials, mean_s) for remedy, trials, mean_s in tried]
+    best = scenario.model_copy(update={"scheme": ranked.scenario.scheme[:1]})
+    return Tuning(result, finalists, best, constraints, bool(choice and choice.is_coded), candidates)
