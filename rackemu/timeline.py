@@ -105,6 +105,11 @@ class Timeline:
     def master(self) -> int:
         return self.workers + len(self.rack_sizes)
 
+    @property
+    def has_network(self) -> bool:
+        """A recorded stage has only slots."""
+        return len(self.sampled_s) > 0 or bool((self.spans["peer"] >= 0).any())
+
     def name(self, node: int) -> str:
         return node_name(node, self.workers, len(self.rack_sizes))
 

@@ -44,6 +44,8 @@ def main(args: Namespace) -> None:
     replay = plan_replay(_source(args), options.settings(args))
     if args.save_scenario:
         scenario_file(args.save_scenario).check(args.trace)
+    if replay.experiment.scenario.stage and args.trials is None:  # too few trials to repay a copy of it
+        args.jobs = args.jobs or (None if args.scheduler else 1)
     result, findings = replay.judged(run.execute(replay.experiment, args, plays=False))
     if args.save_scenario:
         _save(replay, args.save_scenario)

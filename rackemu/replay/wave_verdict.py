@@ -46,7 +46,7 @@ def judged_wave(
             action = _ACTIONS.get(choice.keys["kind"], f"Use the {choice.keys['name']} code")
             sentences.append(f"{action}, to save {saving(choice, uncoded_s)}.")
         else:
-            sentences.append(f"No scheme saves {WORTH_A_CHANGE:.0%} of its time.")
+            sentences.append(f"No scheme saves over {WORTH_A_CHANGE:.0%} of its time.")
         sentences += on_the_rest(options, choice, uncoded_s)
         if held_out:
             judges = counted(len(result.schemes[0].samples_s[judging]), "round")

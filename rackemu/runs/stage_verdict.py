@@ -30,7 +30,7 @@ def stage_verdict(
     if choice:
         sentences.append(f"{_action(choice, recording)}, to save {saving(choice, recorded_s)}.")
     else:
-        sentences.append(f"No remedy saves {WORTH_A_CHANGE:.0%} of its time.")
+        sentences.append(f"No remedy saves over {WORTH_A_CHANGE:.0%} of its time.")
         if causes_s["slow_hosts"] > WORTH_A_CHANGE * recorded_s:
             sentences.append(f"Mend or replace {_slow_hosts(recording)}.")
     if causes_s["retries"] > WORTH_A_CHANGE * recorded_s:

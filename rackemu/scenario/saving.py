@@ -7,13 +7,22 @@ from rackemu.outputs import Outputs
 from rackemu.scenario.model import Scenario
 from rackemu.scenario.paths import relative_to
 
+_UNUSED = dict.fromkeys(["nic", "uplink", "speed", "memory"], "unlimited") | {
+    "workers_per_host": 1,
+    "latency": "0 s",
+    "multicast": "relay",
+}
+
 
 def scenario_toml(scenario: Scenario, folder: Path) -> str:
     """For a file in `folder`. Paths within it are written relative, so that all can move together."""
     import tomli_w
 
     tables = relative_to(scenario.tables(derived=False), folder.resolve())
-    if scenario.stage:  # it has no matrices
+    if scenario.stage:  # it has no matrices or links
+        tables["cluster"] = {
+            key: value for key, value in tables["cluster"].items() if value != _UNUSED.get(key)
+        }
         tables["job"] = {"task_overhead": tables["job"]["task_overhead"]}
     return tomli_w.dumps({key: value for key, value in tables.items() if value != {}})
 

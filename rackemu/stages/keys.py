@@ -46,6 +46,10 @@ def with_recorded_tables(tables: dict[str, Any], context: Any) -> dict[str, Any]
             f"{extra[0]} cannot be given with a [stage], which has its own tasks and stragglers; "
             "rackemu replay --sample pooled makes a matrix job with those stragglers"
         )
+    if cluster.get("workers_per_host", 1) != 1:
+        raise InputError(
+            "cluster.workers_per_host cannot be given with a [stage], whose trace names the hosts"
+        )
     recorded: dict[str, Any] = {"nic": "unlimited", "speed": "unlimited"}
     if "topology" not in cluster:
         sizes = stage.rack_sizes

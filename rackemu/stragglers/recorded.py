@@ -1,6 +1,7 @@
 """Stragglers replayed from a trace: the keys of a `{ trace = ... }` source."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -13,7 +14,7 @@ from rackemu.traces.hints import Hints, Outcome, Role
 
 if TYPE_CHECKING:
     from rackemu.traces.model import Trace
-    from rackemu.traces.selection import Selection
+    from rackemu.traces.selection import Groups, Selection
 
 Sample = Literal["rounds", "hosts", "pooled"]
 Failures = Literal["retried", "lost"]
@@ -65,11 +66,11 @@ class TraceSource(TraceKeys):
     """Take out data skew and warm-up, which no other worker could escape. Default: yes, except for rounds."""
 
     def selection(self) -> "Selection":
-        from rackemu.traces.selection import select
-
         trace, in_rounds = self.read(), self.sample == "rounds"
         by_default = not in_rounds and trace.group_noun != "round"
-        return select(trace, self.group, in_rounds, by_default if self.normalize is None else self.normalize)
+        return _selected(
+            trace, self.group, in_rounds, by_default if self.normalize is None else self.normalize
+        )
 
     def sampler(self, rack_sizes: Sequence[int], streams: Streams, relative: bool) -> Sampler:
         from rackemu.stragglers.pools import no_faster_than_healthy, replay_sampler
@@ -81,3 +82,10 @@ class TraceSource(TraceKeys):
         if relative and self.normalize is not False:
             selection = no_faster_than_healthy(selection, sample == "rounds")
         return replay_sampler(selection, sample, rack_sizes, streams, relative, self.failures == "lost")
+
+
+@lru_cache(maxsize=2)
+def _selected(trace: "Trace", group: "Groups", every_group: bool, normalize: bool) -> "Selection":
+    from rackemu.traces.selection import select
+
+    return select(trace, group, every_group, normalize)

@@ -53,6 +53,8 @@ def causes_of(attempts: pl.DataFrame, trace: Trace) -> Causes:
         warm_s = times_s - loading_s - cold_s
         ratios = np.divide(warm_s, line.times_s, out=np.ones(len(warm_s)), where=line.times_s > 0)
         factor = slow_factors(ratios, hosts, done | (timed & (ratios > 1)))[hosts]
+        if factor.max() == 1:
+            break
     return Causes(line.times_s, loading_s + cold_s, factor, line.fixed_s, bool(sizes))
 
 

@@ -32,7 +32,7 @@ def placed(selection: Selection, attempts: pl.DataFrame, hosts: pl.DataFrame) ->
 
 def task_slots(selection: Selection, hosts: pl.DataFrame, in_rounds: bool) -> list[int]:
     """For each host, or for the whole cluster if there are none: the most tasks of one group at once."""
-    trace, rows = selection.trace, placed(selection, selection.attempts, hosts)
+    trace, rows = selection.trace, placed(selection, selection.recorded, hosts)
     if in_rounds or (hosts.is_empty() and not trace.has("start_s")):
         at_once = rows.filter(~FAILED).group_by("group", "machine").agg(at_once=pl.len())
     elif trace.has("start_s"):

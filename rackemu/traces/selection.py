@@ -13,7 +13,6 @@ from rackemu.traces.model import ALL, SUCCEEDED, UNNAMED, Trace, quoted
 
 Groups = str | int | Sequence[str | int] | None
 _SHORTEST_PREFIX = 8  # a long name, such as a hash, may be cut short
-_FEWEST_TO_FIT = 4
 _DURATION = pl.col("duration_s")
 
 
@@ -117,10 +116,10 @@ def _title(trace: Trace, groups: list[str], known: int) -> str:
 def _normalized(trace: Trace, attempts: pl.DataFrame, apart: bool, notes: list[str]) -> pl.DataFrame:
     """Each time as that of a task of the usual size on a warm slot."""
     if not (trace.has("size") or trace.has("records") or trace.has_one_clock):
+        notes.append("With no sizes or start times, data skew and warm-up cannot be told from straggling.")
         return attempts
     numbered, times_s = attempts.with_row_index("row"), attempts["duration_s"].to_numpy().copy()
-    together = numbered.filter(pl.len().over("group") >= _FEWEST_TO_FIT) if apart else numbered
-    for rows in together.partition_by("group") if apart else [together]:
+    for rows in numbered.filter(pl.len().over("group") > 1).partition_by("group") if apart else [numbered]:
         causes, at = causes_of(rows, trace), rows["row"].to_numpy()
         usual_s, expected_s = np.median(causes.expected_s), causes.expected_s
         scale = np.divide(usual_s, expected_s, out=np.ones(len(at)), where=expected_s * usual_s > 0)

@@ -55,11 +55,13 @@ def tuning_report(tuning: Tuning) -> RenderableType:
         )
         keys.add_row(plain(scheme.name), plain(_in_words(finalist.notable_keys), "dim"))
     barred = [f"{f.keys['name']} is shown only to compare: {f.barred}." for f in tuning.finalists if f.barred]
-    notes = bullets([*barred, *remarks(result)])
+    notes = [*barred, *remarks(result)]
     parts: list[RenderableType] = [*(plain(line, "dim") for line in [*setting(result), searched]), "", keys]
     for sheet in [remedy_sheet(result)] if "stage" in result.scenario else [times, gains, phases, costs]:
         parts += ["", table(sheet, bold=tuning.best.name)]
-    return Trimmed(Group(*parts, "", notes, "", plain(result.verdict, "bold")))
+    if notes:
+        parts += ["", bullets(notes)]
+    return Trimmed(Group(*parts, "", plain(result.verdict, "bold")))
 
 
 def tuning_files(folder: Path) -> Outputs:

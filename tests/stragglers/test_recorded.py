@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from stages.planted import planted
 from traces.samples import RUMEN
 
 from rackemu.errors import InputError
@@ -135,8 +136,19 @@ def test_normalizing_takes_out_data_skew(sampler):
     assert sampler(text, [50], relative=True, normalize=True).draw(0, 0) == pytest.approx(1)
     overhead_only = "stage,duration,size\na,5,10\na,5,20\na,5,90\nb,1,10\nb,3,30\n"
     assert sampler(overhead_only, [50], True, normalize=True, group="all").draw(0, 0) == pytest.approx(1)
-    with pytest.raises(InputError, match="no input size"):
-        sampler(ROUNDS, normalize=True)
+    assert "no sizes" in sampler(ROUNDS, normalize=True).notes[1]
+
+
+def test_skew_and_warm_up_are_out_by_default_and_the_straggler_stays(sampler):
+    text = planted([2] * 40 + [30] + [2] * 23, warm_up=8, noise={50: 3})
+    assert set(sampler(text, [1000], relative=True).draw(0, 0).round(6)) == {1, 3}
+    assert set(sampler(text, [1000], relative=True, normalize=False).draw(0, 0).round(6)) == {1, 3, 5, 15}
+
+
+def test_no_worker_is_faster_than_a_healthy_one(sampler):
+    assert set(sampler("duration\n0\n1\n2\n2\n6\n", [100], relative=True).draw(0, 0)) == {1, 3}
+    rounds = "round,duration\n0,0\n0,1\n0,2\n0,2\n0,6\n"  # in a round, a fast worker really is
+    assert sampler(rounds, [5], relative=True).draw(0, 0).tolist() == [1, 0.5, 1, 1, 3]
 
 
 def test_zero_durations(sampler):

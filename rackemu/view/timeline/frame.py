@@ -74,7 +74,7 @@ def draw(scene: Scene, width: int, height: int, ascii_only: bool = False, side: 
     shown = scene.timelines[:room]
     each = room // len(shown)
     spaced, titled = each >= _ROOMY, each >= 2
-    layout = lay_out(shown[0].rack_sizes, each - spaced - titled, scene.scope)
+    layout = lay_out(shown[0].rack_sizes, each - spaced - titled, scene.scope, shown[0].has_network)
     labels = [lane.label for lane in layout.lanes] if titled else [plain(t.scheme).plain for t in shown]
     left = min(max(map(len, labels)) + 2, width * 2 // 5)
     axis = Axis.over(scene.start_s, scene.end_s, max(lanes_width - left - _MARGIN, 3), spare=2)

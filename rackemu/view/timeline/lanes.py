@@ -34,7 +34,9 @@ class Layout:
 
 
 @lru_cache(maxsize=16)
-def lay_out(rack_sizes: tuple[int, ...], height: int, scope: range | None = None) -> Layout:
+def lay_out(
+    rack_sizes: tuple[int, ...], height: int, scope: range | None = None, has_network: bool = True
+) -> Layout:
     """At most `height` lanes, for the master and the workers in `scope`: by default, all."""
     firsts = [0, *accumulate(rack_sizes)]
     scope = scope or range(firsts[-1])
@@ -44,7 +46,10 @@ def lay_out(rack_sizes: tuple[int, ...], height: int, scope: range | None = None
     }
     master = [Lane("master", "master")] if height >= 2 else []
     uplinks = [Lane("uplinks" if len(racks) > 1 else "uplink", "uplink", racks=racks)] if height >= 3 else []
-    if 1 + len(scope) + 2 * len(racks) <= height:
+    if not has_network:
+        room = height - len(master)
+        lanes = [*master, *(_slots(scope, room) if len(racks) == 1 else _folded_racks(members, room))]
+    elif 1 + len(scope) + 2 * len(racks) <= height:
         lanes = [*master, *_open_racks(members, 1, with_uplinks=True)]
     else:
         room = height - len(master) - len(uplinks)
@@ -86,6 +91,12 @@ def _open_racks(members: dict[int, range], group: int, with_uplinks: bool = Fals
             )
         if with_uplinks:
             yield Lane(f"{'':{width}} └ uplink", "uplink", racks=alone)
+
+
+def _slots(workers: range, room: int) -> Iterator[Lane]:
+    group = -(-len(workers) // room)
+    for part in (workers[first : first + group] for first in range(0, len(workers), group)):
+        yield Lane(f"{'workers' if len(part) > 1 else 'worker'} {_numbers(part)}", "nodes", part)
 
 
 def _folded_racks(members: dict[int, range], room: int) -> Iterator[Lane]:

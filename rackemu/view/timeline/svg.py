@@ -25,7 +25,7 @@ _FONTS = "system-ui, Helvetica, Arial, sans-serif"
 
 def timeline_svg(timelines: Sequence[Timeline], heading: str) -> str:
     sizes = timelines[0].rack_sizes
-    layout = lay_out(sizes, min(sum(sizes) + len(sizes) + 2, _MOST_LANES))
+    layout = lay_out(sizes, min(sum(sizes) + len(sizes) + 2, _MOST_LANES), None, timelines[0].has_network)
     axis = Axis.over(0.0, max(timeline.end_s for timeline in timelines), _COLUMNS, spare=4)
     tops, heights = _stack(layout)
     panel_height = tops[-1] + heights[-1] + 44
