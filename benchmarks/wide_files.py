@@ -62,13 +62,101 @@ def slurm(count):
         yield f"{job + 1}_{task}|job{job}|COMPLETED|{start}|{end}|n{host}"
 
 
+def spark_rest(count):
+    stages = {}
+    for task, job, host, start, end in attempts(count):
+        launch = (datetime(2026, 1, 1) + timedelta(seconds=start)).isoformat() + ".000GMT"
+        names = {
+            "taskId": task,
+            "index": task,
+            "executorId": str(host),
+            "host": f"h{host}",
+            "status": "SUCCESS",
+        }
+        metrics = {"executorRunTime": 1000 * (end - start), "inputMetrics": {"bytesRead": task}}
+        times = {"launchTime": launch, "duration": 1000 * (end - start), "taskMetrics": metrics}
+        stages.setdefault(job, {})[task] = names | times
+    yield json.dumps(
+        [
+            {"stageId": job, "attemptId": 0, "numTasks": len(tasks), "tasks": tasks}
+            for job, tasks in stages.items()
+        ]
+    )
+
+
+def dask(count):
+    records = []
+    for task, job, host, start, end in attempts(count):
+        steps = [{"action": action, "start": start, "stop": end} for action in ("transfer", "compute")]
+        records.append(
+            {"key": [f"f{job}-a1", task], "worker": f"h{host}", "status": "OK", "startstops": steps}
+        )
+    yield json.dumps(records)
+
+
+def ray(count):
+    yield json.dumps(
+        [
+            {
+                "cat": cat,
+                "ph": "X",
+                "pid": f"h{host}",
+                "tid": "w",
+                "ts": start * 1e6,
+                "dur": (end - start) * 1e6,
+            }
+            for _, job, host, start, end in attempts(count)
+            for cat in (f"task::f{job}", "task:execute")
+        ]
+    )
+
+
+def sacct_json(count):
+    jobs = []
+    for task, job, host, start, end in attempts(count):
+        names = {
+            "job_id": task,
+            "name": f"job{job}",
+            "nodes": f"n{host}",
+            "state": {"current": ["COMPLETED"]},
+        }
+        jobs.append(names | {"time": {"start": start, "end": end, "elapsed": end - start}})
+    yield json.dumps({"jobs": jobs})
+
+
+def wfformat(count):
+    tasks = [
+        {"id": f"f{job}_{task}", "runtimeInSeconds": end - start, "machines": [f"h{host}"]}
+        for task, job, host, start, end in attempts(count)
+    ]
+    yield json.dumps({"schemaVersion": "1.5", "workflow": {"execution": {"tasks": tasks}}})
+
+
+def nextflow(count):
+    yield "task_id\tname\tstatus\thostname\trealtime"
+    for task, job, host, start, end in attempts(count):
+        yield f"{task}\tf{job} ({task})\tCOMPLETED\th{host}\t{(end - start) // 60}m {(end - start) % 60}s"
+
+
+def parallel(count):
+    yield "Seq\tHost\tStarttime\tJobRuntime\tSend\tReceive\tExitval\tSignal\tCommand"
+    for task, _, host, start, end in attempts(count):
+        yield f"{task}\th{host}\t{start}.000\t{end - start:10.3f}\t0\t0\t0\t0\t./mul {task}"
+
+
+def swf(count):
+    for task, job, _, start, end in attempts(count):
+        yield f"{task:7} {start:7} 0 {end - start:5} 1 -1 -1 1 99 -1 1 1 1 {job} -1 -1 -1 -1"
+
+
 def row(name, runs):
     report(name, "   ".join(f"{run.seconds:5.1f} s {run.megabytes:5.0f} MB" for run in runs))
 
 
 def readers(folder):
     report("", f"{ATTEMPTS[0]:,} and {ATTEMPTS[1]:,} attempts")
-    for writer in (table, spark, rumen, google, alibaba, slurm):
+    documents = spark_rest, dask, ray, sacct_json, wfformat
+    for writer in (table, nextflow, parallel, swf, *documents, spark, rumen, google, alibaba, slurm):
         paths = [folder / f"{writer.__name__}-{count}" for count in ATTEMPTS]
         for path, count in zip(paths, ATTEMPTS):
             path.write_text("\n".join(writer(count)) + "\n")

@@ -35,6 +35,13 @@ def add_trace_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"what a table's status word means: {', '.join(get_args(Outcome))}",
     )
     parser.add_argument(
+        "--where",
+        action="append",
+        default=[],
+        metavar="COLUMN=VALUE",
+        help="read only these rows of a table, or these events of a Chrome trace",
+    )
+    parser.add_argument(
         "--normalize", action="store_true", help="take data skew and warm-up out of the times"
     )
 
@@ -46,6 +53,7 @@ def hints_from(args: argparse.Namespace) -> Hints:
         {_one_of("--column", role, Role): name for role, name in columns},
         args.unit,
         {word: _one_of("--status", outcome, Outcome) for word, outcome in statuses},
+        dict(_pairs("--where", args.where, "phase=compute")),
     )
 
 

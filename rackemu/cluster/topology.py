@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import networkx as nx
 
@@ -31,12 +32,13 @@ def _read(path: Path) -> nx.MultiGraph:
         if path.suffix.lower() == ".json":
             data = json.loads(path.read_bytes())
             graph = nx.node_link_graph(data, edges="links" if "links" in data else "edges")
+            declared = len(data["nodes"])
         else:
-            graph = nx.read_graphml(path)
+            graph, declared = _graphml(path)
     except Exception as error:  # networkx lets its parsers' many error types through
         raise InputError(f"expected GraphML, or node-link JSON in a .json file ({error})") from None
-    if path.suffix.lower() == ".json" and len(graph) > len(data["nodes"]):
-        raise InputError(f'an edge names "{list(graph)[len(data["nodes"])]}", which is not among the nodes')
+    if len(graph) > declared:
+        raise InputError(f'an edge names "{list(graph)[declared]}", which is not among the nodes')
     spellings: dict[str, object] = {}
     for node in graph:
         if (other := spellings.setdefault(str(node).strip().casefold(), node)) != node:
@@ -45,11 +47,38 @@ def _read(path: Path) -> nx.MultiGraph:
         for table in tables:
             given = graph.graph.get(f"{kind}_default", {}) | table
             table.update({str(key).lower(): value for key, value in given.items()})
-    if graph.is_directed() and any(
-        graph.has_edge(b, a) and graph[a][b] != graph[b][a] for a, b in graph.edges()
-    ):
-        raise InputError("links are full duplex, so the two directions of an edge cannot differ")
-    return nx.relabel_nodes(nx.MultiGraph(graph.to_undirected()), str)
+    return nx.relabel_nodes(_undirected(graph), str)
+
+
+def _graphml(path: Path) -> tuple[nx.Graph, int]:
+    """With nested graphs flattened, which networkx would drop; and how many nodes it declares."""
+    root = ElementTree.parse(path).getroot()
+    top, *nested = root.findall(".//{*}graph")
+    for graph in nested:
+        for member in [*graph.findall("{*}node"), *graph.findall("{*}edge")]:
+            graph.remove(member)
+            top.append(member)
+    declared = {node.get("id") for node in top.findall("{*}node")}
+    return nx.parse_graphml(ElementTree.tostring(root, "unicode")), len(declared)
+
+
+def _undirected(graph: nx.Graph) -> nx.MultiGraph:
+    """An edge that is drawn both ways is one link."""
+    drawn = nx.MultiDiGraph(graph) if graph.is_directed() else nx.MultiGraph(graph)
+    links, seen = nx.MultiGraph(), set()
+    links.add_nodes_from(drawn.nodes(data=True))
+    for a, b, attributes in drawn.edges(data=True):
+        if graph.is_directed() and (b, a) in seen:
+            there, back = (
+                sorted(_link(f'the edge "{a}" - "{b}"', one, 0.0) for one in edges.values())
+                for edges in (drawn[a][b], drawn[b][a])
+            )
+            if there != back:
+                raise InputError("links are full duplex, so the two directions of an edge cannot differ")
+        else:
+            seen.add((a, b))
+            links.add_edges_from([(a, b, attributes)])
+    return links
 
 
 def _layout(drawn: nx.MultiGraph, keys: ClusterKeys) -> Layout:

@@ -82,7 +82,7 @@ def recording_of(trace: Trace, group: str) -> Recording:
     stage = Stage(
         tasks,
         slots,
-        tuple(len(list(rack)) for _, rack in groupby(seat.rack for seat in seats)),
+        _rack_sizes(seats),
         _slowdowns(tasks),
         dispatch_s,
         float(ready_s),
@@ -127,6 +127,12 @@ def _placed(seats: Sequence[Seat], attempts: int) -> tuple[Floats, Floats, Ints]
     turns = np.array([(*turn, number) for number, seat in enumerate(seats) for turn in seat.own])
     starts_s, ends_s, _, seat_of = turns[np.argsort(turns[:, 2])].T.copy()
     return starts_s, ends_s, seat_of.astype(np.int64)
+
+
+def _rack_sizes(seats: Sequence[Seat]) -> tuple[int, ...]:
+    """Seats of no known rack come first, and count towards the first that is known."""
+    first = next((seat.rack for seat in seats if seat.rack), None)
+    return tuple(len(list(rack)) for _, rack in groupby(seat.rack or first for seat in seats))
 
 
 def _beyond(took_s: Floats, due_s: Floats) -> Floats:

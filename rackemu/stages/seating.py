@@ -67,7 +67,7 @@ def seats_of(attempts: pl.DataFrame, trace: Trace, origin_s: float) -> list[Seat
     for name, (host, added_s, removed_s) in trace.executors.items():
         if name not in used and added_s < origin_s + span_s <= removed_s:
             turns[None, host, name] = []
-    lag = _LOGGING_LAG if trace.format == "spark" else 0.0
+    lag = _LOGGING_LAG if trace.format.startswith("spark") else 0.0
     cores = {place: trace.slots.get(place[2] or "", 0) for place in sorted(turns, key=_in_natural_order)}
     lines = {place: _lines(turns[place], count, lag) for place, count in cores.items()}
     had_to_wait = any(sum(turn.row is not None for turn in line) > 1 for line in chain(*lines.values()))

@@ -142,8 +142,8 @@ def _attempts(rows: pl.DataFrame, lost: bool) -> Attempts:
 
 
 def _caveats(selection: Selection, attempts: Attempts) -> list[str]:
-    notes = []
-    failed, censored = selection.attempts.select(failed=FAILED.sum(), censored=CENSORED.sum()).row(0)
+    notes, timed = [], FAILED & ((pl.col("duration_s") > 0) | attempts.lost)
+    failed, censored = selection.attempts.select(failed=timed.sum(), censored=CENSORED.sum()).row(0)
     if censored:
         longest = attempts.values[~attempts.censored & ~attempts.failed].max()
         open_ended = int((attempts.values[attempts.censored] >= longest).sum())

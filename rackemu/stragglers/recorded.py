@@ -32,6 +32,8 @@ class TraceKeys(Keys):
     """The unit of a table's times where its header gives none. Default: seconds."""
     statuses: dict[str, Outcome] | None = None
     """What a table's own status words mean: "ok", "failed", "killed" or "unfinished"."""
+    where: dict[str, Label] | None = None
+    """Reads only these rows of a table, or events of a Chrome trace, such as `{ phase = "compute" }`."""
 
     @property
     def paths(self) -> list[Path]:
@@ -46,7 +48,9 @@ class TraceKeys(Keys):
     def read(self) -> "Trace":
         from rackemu.traces.reading import read_trace
 
-        return read_trace(self.paths, Hints(self.columns or {}, self.unit, self.statuses or {}))
+        return read_trace(
+            self.paths, Hints(self.columns or {}, self.unit, self.statuses or {}, self.where or {})
+        )
 
 
 class TraceSource(TraceKeys):

@@ -4,7 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from rackemu import limits
 from rackemu.errors import InputError
@@ -12,6 +14,27 @@ from rackemu.traces.parts import Part
 
 _BETWEEN = re.compile(r"(?:[\s,\[\]]+|(?:#|//|```).*)*+")
 _DECODER = json.JSONDecoder(strict=False)
+_Record = TypeVar("_Record", bound=msgspec.Struct)
+
+
+def json_records(part: Part, kind: type[_Record], format_name: str) -> list[_Record]:
+    """The fields of `kind` in each object. One well-formed document is decoded at scanning speed."""
+    try:
+        try:
+            found = msgspec.json.decode(part.text(), type=list[kind] | kind, strict=False)  # type: ignore[valid-type]
+        except msgspec.ValidationError:
+            raise
+        except (msgspec.DecodeError, RecursionError):  # such as JSON Lines, or an array that breaks off
+            found = [msgspec.convert(one, kind, strict=False) for one in json_objects(part)]
+    except msgspec.ValidationError as error:
+        raise InputError(f"it does not follow the format of {format_name}: {error}") from error
+    return found if isinstance(found, list) else [found]
+
+
+def has_keys(head: str, *keys: str) -> bool:
+    """Whether it is JSON in which these keys, or patterns for them, appear."""
+    is_json = re.match(r"[\s\[]*\{", head)
+    return bool(is_json) and all(re.search(rf'"(?:{key})"\s*:', head) for key in keys)
 
 
 def json_objects(part: Part) -> Iterator[dict[str, Any]]:

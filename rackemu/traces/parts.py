@@ -18,6 +18,7 @@ from rackemu.machine import available_bytes
 from rackemu.traces.java_streams import java_blocks
 
 _LINES_THAT_ALWAYS_FIT, _SPARE_BYTES_PER_LINE = 10**6, 60
+_COPIES_OF_A_DOCUMENT = 4
 BLOCK_CHARS = 4 * 2**20
 _HEAD_BYTES = 2**18
 _TRIED_BYTES = 2**19
@@ -84,6 +85,17 @@ class Part:
     def binary(self) -> Iterator[IO[bytes]]:
         with self.opener() as file, io.BufferedReader(_Pieces(self._inflated(file))) as stream:
             yield stream
+
+    def text(self) -> str:
+        """All of it, for a JSON document, which has no lines to go by."""
+        most = min(limits.TRACE_DOCUMENT_BYTES, available_bytes() // _COPIES_OF_A_DOCUMENT)
+        with self.binary() as stream:
+            text = io.TextIOWrapper(stream, self._encoding, "replace", newline="").read(int(most) + 1)
+        if len(text) > most:
+            raise InputError(
+                f"it is over the limit of {most // 2**20:,.0f} MiB for one JSON document here; split it"
+            )
+        return text.lstrip("\ufeff")
 
     def blocks(self) -> Iterator[str]:
         """The text in runs of whole lines, each ended by a line feed."""

@@ -11,8 +11,9 @@ import polars as pl
 
 from rackemu.errors import InputError
 from rackemu.traces import formats
+from rackemu.traces.formats import unreadable
 from rackemu.traces.hints import Hints
-from rackemu.traces.model import ALL, SUCCEEDED, UNNAMED, Trace, by_reason, quoted, tally
+from rackemu.traces.model import ALL, FAILED, SUCCEEDED, UNNAMED, Trace, by_reason, quoted, tally
 from rackemu.traces.parts import Part
 from rackemu.traces.paths import files_of, parts_of
 from rackemu.traces.tables import reader as table
@@ -46,12 +47,14 @@ def _read(files: Sequence[Path], hints: Hints, name: str) -> Trace:
     if not parts:
         raise InputError("it is empty")
     readers = [_reader_of(part) for part in parts]
-    known = set(readers) - {table}
+    known = set(readers) - {table, unreadable} or ({unreadable} if table not in readers else set())
     if len(known) > 1:
         raise InputError("its files are traces of different formats; name one of them")
     reader = known.pop() if known else table
     trace: Trace = reader.read([part for part, own in zip(parts, readers) if own is reader], hints)
     trace.name, trace.size_bytes = name, sum(file.stat().st_size for file in files)
+    if reader is not table and hints.where and trace.format != "chrome":
+        raise InputError("--where is for tables and Chrome traces; choose a part of this format with --group")
     if reader is not table and (hints.unit or hints.statuses or (hints.columns and not trace.columns)):
         trace.notes.append(
             "This format fixes its own columns, units and statuses; those given were not needed."
@@ -72,7 +75,7 @@ def _finish(trace: Trace) -> None:
     trace.not_counted, trace.skipped = +trace.not_counted, +trace.skipped
     attempts = trace.attempts
     if attempts.is_empty() or not attempts.select(SUCCEEDED.any()).item():
-        failed = {} if attempts.is_empty() else tally(attempts["outcome"])
+        failed = {} if attempts.is_empty() else tally(attempts.select(_outcome_words(trace)).to_series())
         reasons = failed | trace.not_counted | trace.skipped
         found = by_reason(reasons) or "no attempts at all"
         raise InputError(f"it holds no successful task attempt with a duration ({found})")
@@ -85,3 +88,9 @@ def _finish(trace: Trace) -> None:
             pl.col("rack").fill_null(pl.when(pl.col("host").is_not_null()).then(known_rack))
         )
     trace.attempts = attempts
+    if untimed := attempts.select((FAILED & (pl.col("duration_s") == 0)).sum()).item():
+        trace.notes.append(f"Failed attempts of no known length ({untimed:,}) count as taking no time.")
+
+
+def _outcome_words(trace: Trace) -> pl.Expr:
+    return pl.coalesce(pl.col(name).cast(pl.String) for name in ("status", "outcome") if trace.has(name))

@@ -47,7 +47,7 @@ def select(
         .collect()
     )
     known = totals["group"].to_list()
-    same_work = noun == "round" or (every_group and trace.format == "table")
+    same_work = noun == "round" or (every_group and noun == "group")
     notes = []
     if group is None and not (same_work or every_group):
         ranked = totals.filter("usable").sort(

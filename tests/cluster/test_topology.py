@@ -98,3 +98,25 @@ def test_a_cable_between_two_tors_is_slowed_once(tmp_path):
     assert outcome(
         {"kind": "uncoded"}, **settings, stragglers={"uplink_slowdown": 2}
     ).total_s == pytest.approx(2)
+
+
+def graphml(tmp_path, nodes, edges, direction="undirected"):
+    ends = [pair.split("-") for pair in edges.split()]
+    (tmp_path / "t.graphml").write_text(
+        '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">'
+        '<key id="r" for="edge" attr.name="rate" attr.type="string"><default>1 MB/s</default></key>'
+        '<key id="w" for="node" attr.name="workers" attr.type="int"/>'
+        f'<graph edgedefault="{direction}"><node id="master"/><node id="a"><data key="w">2</data></node>{nodes}'
+        + "".join(f'<edge id="e{at}" source="{a}" target="{b}"/>' for at, (a, b) in enumerate(ends))
+        + "</graph></graphml>"
+    )
+    cluster = {"topology": str(tmp_path / "t.graphml"), "nic": "1 MB/s"}
+    return parse_scenario({"cluster": cluster, "job": JOB}).racks
+
+
+def test_graphml_that_is_nested_mistyped_or_drawn_both_ways(tmp_path):
+    pod = '<node id="pod"><graph><node id="b"><data key="w">3</data></node></graph></node>'
+    assert graphml(tmp_path, pod, "master-a a-pod pod-b").rack_sizes == (2, 3)
+    with pytest.raises(rackemu.InputError, match='an edge names "aa"'):
+        graphml(tmp_path, "", "master-a a-aa")
+    assert graphml(tmp_path, "", "master-a a-master", "directed").graph.edges["master", "a"]["rate"] == 1e6

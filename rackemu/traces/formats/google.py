@@ -12,11 +12,11 @@ from rackemu.traces.parts import Part
 _SCHEMA = Schema(
     r"\d+,\d?,\d+,\d+,\d*,[0-8],[^,]*,\d?,\d*(,[-+.\deE]*){3},([01]?|True|False)",
     13,
-    {"time_us": 0, "job": 2, "index": 3, "machine": 4, "event": 5},
+    {"time_us": 0, "missing": 1, "job": 2, "index": 3, "machine": 4, "event": 5},
 )
-_SCHEDULE = 1
+_SCHEDULE, _LOST = 1, 6
 _ENDS = {2: "EVICT", 3: "FAIL", 4: "FINISH", 5: "KILL", 6: "LOST"}
-_OUTCOMES = {2: "failed", 3: "failed", 4: "ok", 5: "killed", 6: "failed"}
+_OUTCOMES = {2: "failed", 3: "failed", 4: "ok", 5: "killed"}
 _AFTER_WINDOW_US = 2**63 - 1
 
 
@@ -46,7 +46,10 @@ def _attempts(events: pl.DataFrame, window_end_us: int) -> pl.DataFrame:
     same_task = (pl.col("job") == pl.col("job").shift(-1)) & (pl.col("index") == pl.col("index").shift(-1))
     events = events.with_row_index("line").sort("job", "index", "time_us", "line")
     events = events.with_columns(
-        end_us=pl.when(same_task).then(time.shift(-1)), end=pl.when(same_task).then(event.shift(-1))
+        is_synthesized=pl.col("missing").is_not_null()
+        | (same_task & pl.col("missing").shift(-1).is_not_null()),
+        end_us=pl.when(same_task).then(time.shift(-1)),
+        end=pl.when(same_task).then(event.shift(-1)),
     )
     closes_one = ((event == _SCHEDULE) & (pl.col("end") != _SCHEDULE)).shift().fill_null(False)
     running = pl.col("end").is_null()
@@ -59,6 +62,9 @@ def _attempts(events: pl.DataFrame, window_end_us: int) -> pl.DataFrame:
                 scheduled_again=pl.col("end") == _SCHEDULE,
                 started_before_window_and_unfinished=(time == 0) & running,
                 started_before_window_and_ended=time == 0,
+                # Google made up the events that its monitoring missed, at the time that it noticed.
+                lost_with_no_known_outcome=pl.col("end") == _LOST,
+                time_only_a_bound=pl.col("is_synthesized"),
             ),
             outcome=pl.col("end").replace_strict(
                 _OUTCOMES, default="unfinished", return_dtype=COLUMNS["outcome"]

@@ -28,6 +28,7 @@ _ROW = {
 }
 _Row = tuple[object, ...]
 _MOST_COPIES = 100_000
+_NO_PLACE = ("", "UNKNOWN")
 _UNKNOWN = (None,) * 4
 
 
@@ -153,7 +154,7 @@ def _simulated(job: _Job, number: int) -> Iterator[_Row]:
 def _place(name: str | None) -> tuple[str | None, str | None]:
     """From /rack/host, /site/rack/host or a bare host."""
     rack, _, host = (name or "").replace("\\", "").strip("/").rpartition("/")
-    return rack or None, host or None
+    return (None if rack in _NO_PLACE else rack), (None if host in _NO_PLACE else host)
 
 
 def _attempts(rows: list[_Row]) -> pl.DataFrame:

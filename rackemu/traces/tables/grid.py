@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from rackemu.traces.hints import Hints, Role
-from rackemu.traces.tables.header import Column, find_roles, no_header
+from rackemu.traces.hints import Hints
+from rackemu.traces.tables.header import Header, find_header, no_header
 
 BATCH_ROWS = 500_000
 
 
 @dataclass(frozen=True)
 class Grid:
-    roles: dict[Role, Column]
+    header: Header
     batches: Iterator[pl.DataFrame]
-    """The cells of the roles' columns and of the first, named by position."""
+    """The cells of the header's columns and of the first, named by position."""
     first_row: int = 1
     separator: str = ","
     title_unit: str | None = None
@@ -31,7 +31,7 @@ class Grid:
                 yield batch
 
 
-def roles_of(titles: Sequence[str], hints: Hints) -> dict[Role, Column]:
-    if roles := find_roles(titles, hints):
-        return roles
+def header_of(titles: Sequence[str], hints: Hints) -> Header:
+    if header := find_header(titles, hints):
+        return header
     raise no_header(titles, hints)

@@ -15,14 +15,14 @@ from rackemu import limits
 from rackemu.errors import InputError
 from rackemu.traces.hints import Hints
 from rackemu.traces.parts import Part
-from rackemu.traces.tables.grid import BATCH_ROWS, Grid, roles_of
+from rackemu.traces.tables.grid import BATCH_ROWS, Grid, header_of
 
 
 def parquet_grids(parts: Sequence[Part], hints: Hints) -> Iterator[Grid]:
     """A grid for each part. Its batches must be used up before the next grid is asked for."""
     replies = _replies(parts, hints)
-    for roles in replies:
-        yield Grid(roles, takewhile(lambda batch: batch is not None, replies))
+    for header in replies:
+        yield Grid(header, takewhile(lambda batch: batch is not None, replies))
 
 
 def _replies(parts: Sequence[Part], hints: Hints) -> Iterator[Any]:
@@ -44,14 +44,14 @@ def _replies(parts: Sequence[Part], hints: Hints) -> Iterator[Any]:
 
 
 def _decoded(data: bytes, hints: Hints) -> Iterator[object]:
-    """The roles, the batches of cells and then None. Only numbers and times stay typed."""
+    """The header, the batches of cells and then None. Only numbers and times stay typed."""
     table = pl.scan_parquet(data)
-    roles = roles_of(table.collect_schema().names(), hints)
+    header = header_of(table.collect_schema().names(), hints)
     rows = table.select(pl.len()).collect().item()
     if rows > limits.TRACE_LINES:
         raise InputError(f"it is over the limit of {limits.TRACE_LINES:,} rows")
-    yield roles
-    used = [pl.nth(position).alias(str(position)) for position in {one.position for one in roles.values()}]
+    yield header
+    used = [pl.nth(position).alias(str(position)) for position in header.positions]
     typed = pl.selectors.numeric() | pl.selectors.datetime() | pl.selectors.duration()
     for start in range(0, rows, BATCH_ROWS):
         yield table.slice(start, BATCH_ROWS).select(used).with_columns((~typed).cast(pl.String)).collect()

@@ -11,7 +11,7 @@ from rackemu.traces.delimited import EXTRA, cell
 from rackemu.traces.hints import Role
 from rackemu.traces.model import first_reason, tally
 from rackemu.traces.tables.grid import Grid
-from rackemu.traces.tables.header import TIMES
+from rackemu.traces.tables.header import TIMES, Header
 from rackemu.traces.tables.numbers import MISSING
 from rackemu.units import SECONDS
 
@@ -25,11 +25,12 @@ _STATISTIC = (
 )
 _PERCENTILE = r"(?i)^(p\d\d|\d\d(%|th percentile))$"  # or a host's name, so only below a statistic
 _SUBTOTAL = r"(?i) total$"  # after the name of the rows above, as a spreadsheet's outline has it
+_NO_LABEL = r"^(NA|(?i:nan|null|none|unknown|#?n/a|<na>)|-+|–|—|\?)$"
 _UNTIDY = r"^[^!-~]|[^!-~]$|[^ -~]|^$"
 
 
 def data_rows(batch: pl.DataFrame, grid: Grid, first_row: int, skipped: Counter[str]) -> pl.DataFrame:
-    """The cells by role, with each row's number in `row`. Rows that are no data are counted in `skipped`."""
+    """The cells by position and by role, and each `row`'s number. The other rows are counted in `skipped`."""
     # The rules are tried on the few distinct words first, so that a clean table pays little for them.
     words = _words(batch)
     if words.str.contains(_UNTIDY).any():
@@ -40,7 +41,7 @@ def data_rows(batch: pl.DataFrame, grid: Grid, first_row: int, skipped: Counter[
     )
     if words.str.contains("^-$").any():  # a row of units that gives none
         cells = cells.filter(~pl.all_horizontal(pl.col(batch.columns).cast(pl.String).fill_null("-") == "-"))
-    main = grid.roles.get("duration") or grid.roles["start"]
+    main = grid.header.roles.get("duration") or grid.header.roles["start"]
     time = str(main.position)
     if words.str.contains(f"{_COMMENT}|{_TOTAL}|{_STATISTIC}|{_SUBTOTAL}").any() or _has_wordy(cells[time]):
         reasons = cells.select(_reason(cells, time, main.title)).to_series()
@@ -54,7 +55,7 @@ def data_rows(batch: pl.DataFrame, grid: Grid, first_row: int, skipped: Counter[
             f"row {cells.drop_nulls(EXTRA)['row'][0]} has more cells than the header has names."
             f" Is there a {grid.separator!r} in a number or a name that is not in quotes?"
         )
-    return cells.select("row", *(cell(column.position).alias(role) for role, column in grid.roles.items()))
+    return cells.with_columns(cell(column.position).alias(role) for role, column in grid.header.roles.items())
 
 
 def _words(batch: pl.DataFrame) -> pl.Series:
@@ -124,3 +125,21 @@ def units_in(row: dict[str, object]) -> dict[Role, str]:
     if any(re.match(r"[-+.]?\d", word) for word in words.values()):
         return {}
     return {role: word for role, word in words.items() if word in SECONDS}
+
+
+def labels(cells: pl.Series, missing: str | None = None) -> pl.Series:
+    """A spreadsheet or pandas may have turned host 12 into 12.0, and no host into nan."""
+    texts = cells.cast(pl.String)
+    if texts.unique().str.contains(rf"^-?\d+[.,]0$|{_NO_LABEL}").any():
+        texts = texts.str.replace(r"^(-?\d+)[.,]0$", "${1}")
+        texts = texts.set(texts.str.contains(_NO_LABEL).fill_null(False), None)
+    return texts.replace(missing, None) if missing else texts
+
+
+def wanted_rows(cells: pl.DataFrame, header: Header, skipped: Counter[str]) -> pl.DataFrame:
+    for column, values in header.where.items():
+        found = labels(cells[str(column.position)]).fill_null("").str.to_lowercase()
+        kept = cells.filter(found.is_in([value.lower() for value in values]))
+        skipped[f"other_{column.name}"] += len(cells) - len(kept)
+        cells = kept
+    return cells

@@ -6,32 +6,64 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+import polars as pl
+
 from rackemu import limits
 from rackemu.errors import InputError
 from rackemu.traces import delimited
-from rackemu.traces.hints import Hints, Role
-from rackemu.traces.tables.grid import Grid
-from rackemu.traces.tables.header import Column, find_roles, no_header
+from rackemu.traces.hints import Hints
+from rackemu.traces.tables.grid import Grid, header_of
+from rackemu.traces.tables.header import Header, find_header, no_header
+from rackemu.traces.tables.known import KNOWN_TABLES
 from rackemu.units import SECONDS
 
 _HEADER_WITHIN_LINES = 200
 
 
-class _Header(NamedTuple):
+class _Candidate(NamedTuple):
     line: int
     separator: str
-    titles: list[str]
-    roles: dict[Role, Column]
+    titles: Sequence[str]
+    header: Header
 
 
 def text_grid(head: str, blocks: Iterator[str], hints: Hints) -> Grid:
     lines = head.split("\n", _HEADER_WITHIN_LINES)[:_HEADER_WITHIN_LINES]
-    header_line, separator, titles, roles = _find_header(lines, hints)
+    header_line, separator, titles, header = _headerless(head, hints) or _find_header(lines, hints)
     body = _after(blocks, header_line + 1)
+    if header.known.row:
+        body = (re.sub(r"(?m)^\s*;.*", "", block) for block in body)
     if separator == " ":
-        body = (re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", block)) for block in body)
-    batches = delimited.split(body, separator, len(titles), _positions(roles))
-    return Grid(roles, batches, header_line + 2, separator, _unit_in(lines[: max(header_line, 0)]))
+        body = map(_single_spaced, body)
+    if header.known.ends_in_free_text and separator == "\t":
+        body = (_without_last_cell(block, len(titles)) for block in body)
+    batches = delimited.split(body, separator, len(titles), {0, *header.positions})
+    return Grid(header, batches, header_line + 2, separator, _unit_in(lines[: max(header_line, 0)]))
+
+
+def _headerless(head: str, hints: Hints) -> _Candidate | None:
+    """A known table's rows, below comments that start with a semicolon; or else a bare list of times."""
+    lines = head.split("\n")
+    rows = [line for line in lines if line.strip() and not line.lstrip().startswith(";")][
+        :_HEADER_WITHIN_LINES
+    ]
+    for table in KNOWN_TABLES:
+        if table.row and rows and all(re.fullmatch(table.row, row) for row in rows[:-1] or rows):
+            return _Candidate(-1, " ", table.signature, header_of(table.signature, hints))
+    if not hints.columns and all(
+        re.fullmatch(r"[-+.\deE]*", line.strip()) for line in lines[:_HEADER_WITHIN_LINES]
+    ):
+        return _Candidate(-1, "\t", ["duration"], header_of(["duration"], hints))
+    return None
+
+
+def _single_spaced(block: str) -> str:
+    lines = pl.Series(block.split("\n")).str.strip_chars(" \t")
+    return str(lines.str.replace_all(r"[ \t]{2,}|\t", " ").str.join("\n").item())
+
+
+def _without_last_cell(block: str, width: int) -> str:
+    return str(pl.Series([block]).str.replace_all(rf"(?m)^((?:[^\t\n]*\t){{{width - 1}}}).+", "$1").item())
 
 
 def _unit_in(titles: Sequence[str]) -> str | None:
@@ -43,11 +75,9 @@ def _unit_in(titles: Sequence[str]) -> str | None:
     return units.pop() if len(units) == 1 else None
 
 
-def _find_header(lines: Sequence[str], hints: Hints) -> _Header:
+def _find_header(lines: Sequence[str], hints: Hints) -> _Candidate:
     """A title or export details may stand above the header and use its words, so the best row wins."""
-    if not hints.columns and all(re.fullmatch(r"[-+.\deE]*", line.strip()) for line in lines):
-        return _Header(-1, "\t", ["duration"], {"duration": Column(0, "duration", "duration", None)})
-    candidates: list[_Header] = []
+    candidates: list[_Candidate] = []
     widest = [""]
     by_number = bool(hints.columns) and all(name.isdigit() or not name for name in hints.columns.values())
     for number, line in enumerate(lines):
@@ -59,11 +89,11 @@ def _find_header(lines: Sequence[str], hints: Hints) -> _Header:
                 widest = max(widest, titles, key=lambda row: sum(map(bool, row)))
             elif len(titles) != len(_cells(next(filter(str.strip, lines[number + 1 :]), ""), " ")):
                 continue
-            if roles := find_roles(titles, hints):
-                header = _Header(number, separator, titles, roles)
-                if by_number and _is_data(line, header):
-                    return header._replace(line=number - 1)
-                candidates.append(header)
+            if header := find_header(titles, hints):
+                candidate = _Candidate(number, separator, titles, header)
+                if by_number and _is_data(line, candidate):
+                    return candidate._replace(line=number - 1)
+                candidates.append(candidate)
     if candidates:
         return max(candidates, key=_merit)
     if any(re.search(r"\d\d:\d\d:\d\d\S{0,12} +(INFO|WARN|ERROR) ", line) for line in lines):
@@ -79,15 +109,15 @@ def _separators_in(line: str) -> list[str]:
     return [separator for separator in ",;\t|" if separator in line] or (["\t", " "] if line.strip() else [])
 
 
-def _merit(header: _Header) -> tuple[int, bool, int]:
-    figures = sum(bool(re.match(r"\s*\d", title)) for title in header.titles)
-    return len(header.roles), not figures, len(header.titles)
+def _merit(row: _Candidate) -> tuple[int, bool, int]:
+    figures = sum(bool(re.match(r"\s*\d", title)) for title in row.titles)
+    return len(row.header.roles), not figures, len(row.titles)
 
 
-def _is_data(line: str, header: _Header) -> bool:
-    cells = _cells(line, header.separator)
-    position = (header.roles.get("duration") or header.roles["start"]).position
-    return len(cells) >= len(header.titles) and bool(re.match(r"\s*[-+.]?\d", cells[position]))
+def _is_data(line: str, row: _Candidate) -> bool:
+    cells = _cells(line, row.separator)
+    position = (row.header.roles.get("duration") or row.header.roles["start"]).position
+    return len(cells) >= len(row.titles) and bool(re.match(r"\s*[-+.]?\d", cells[position]))
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -102,7 +132,3 @@ def _cells(line: str, separator: str) -> list[str]:
 def _after(blocks: Iterator[str], lines: int) -> Iterator[str]:
     first = next(blocks, "").split("\n", lines)
     return chain(first[lines:], blocks)
-
-
-def _positions(roles: dict[Role, Column]) -> list[int]:
-    return sorted({0, *(column.position for column in roles.values())})

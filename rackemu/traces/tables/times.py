@@ -1,26 +1,34 @@
 """From a table's time columns to starts and durations in seconds."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import polars as pl
 
 from rackemu.errors import InputError
-from rackemu.traces.hints import Role
+from rackemu.traces.hints import Hints, Role
 from rackemu.traces.model import quoted
 from rackemu.traces.tables import dates
-from rackemu.traces.tables.header import TIMES, Column
+from rackemu.traces.tables.doubts import (
+    EPOCH_S,
+    FINE_UNITS,
+    UNIT_ADVICE,
+    refuse_a_clock,
+    refuse_disagreement,
+    refuse_doubtful_seconds,
+    span_ratio,
+    stated_units,
+    unit_for,
+    unit_of_moments,
+)
+from rackemu.traces.tables.header import TIMES, Header
 from rackemu.traces.tables.numbers import MISSING, decimal_mark, numbers, spelled_seconds, unit_seconds
 from rackemu.units import SECONDS
 
-_EPOCH_S = (9e8, 5e9)  # 1998 to 2128
-_SPREADSHEET_DAYS = (36_526, 60_000)  # 2000 to 2064
-_FINE_UNITS = ("ms", "us", "ns")
+_EXACTLY = 1.1
 _LONGEST_S, _DAY_S = 1e9, 86_400
 _DATE = r"\d[-/. ]\w+[-/. ,]+\d.*:|^\pL.*\d:|^\d{8}.*:"
 _ZONE = r":[\d.,]+ ?([Zz]|UTC|GMT|[-+][\d:]+)$"
 _IN_SECONDS = r"(?i):|\d\s*s(ec(ond)?s?)?$"
-_UNIT_ADVICE = 'give it with --unit, or unit = "..." in a scenario'
 
 
 class _Amounts(NamedTuple):
@@ -29,65 +37,94 @@ class _Amounts(NamedTuple):
     spelled_s: pl.Series
 
 
-@dataclass
 class Clock:
     """Reads the batches of one file. What the first batch shows about units and marks holds for the rest."""
 
-    roles: dict[Role, Column]
-    units: dict[Role, str]
-    separator: str
-    notes: list[str]
-    mark: str | None = ""
+    def __init__(self, header: Header, hints: Hints, separator: str, notes: list[str]) -> None:
+        self.header, self.roles, self.separator, self._notes = header, header.roles, separator, notes
+        self.units = stated_units(header, hints)
+        self.mark: str | None = ""
+        self._given = hints.unit.lower() if hints.unit else header.known.unit
+        self._is_chosen = "duration" in hints.columns or "duration" in header.known.columns
+        self._has_clock, self._is_settled = "start" in self.roles, False
+        self._is_clock_assumed = False
+        """Whether nothing but the default says that starts and ends are in seconds."""
 
     def read(self, cells: pl.DataFrame) -> pl.DataFrame:
         """`cells` has `row` and a column for each role. Gives `start_s`, `end_s` and `duration_s`."""
         if self.mark == "":
             self.mark = decimal_mark((cells[role] for role in TIMES if role in self.roles), self.separator)
         source: Role = "duration" if "duration" in self.roles else "end"
-        times = _interval(pl.Series(dtype=pl.Float64).clear(len(cells)))
-        if "start" in self.roles:
-            try:
-                times = self._moments(cells, [role for role in TIMES[1:] if role in self.roles])
-            except InputError:
-                if source == "end":  # beside durations, they only add detail
-                    raise
+        times = self._starts_and_ends(cells)
         if source == "duration":
+            amounts = self._durations(cells)
+            if not self._is_settled:
+                before = self._has_clock, self.units.get("start")
+                self._settle(cells, amounts, times)
+                if before != (self._has_clock, self.units.get("start")):
+                    times = self._starts_and_ends(cells)
             times = times.with_columns(
-                duration_s=self._durations(cells, times["duration_s"]).fill_null(times["duration_s"])
+                duration_s=self._seconds("duration", amounts).fill_null(times["duration_s"])
             )
         too_long = times["duration_s"] > _LONGEST_S
         self._refuse(
-            cells, source, too_long, f"gives over 30 years; if its unit is not seconds, {_UNIT_ADVICE}"
+            cells, source, too_long, f"gives over 30 years; if its unit is not seconds, {UNIT_ADVICE}"
         )
         return times
 
-    def _durations(self, cells: pl.DataFrame, start_to_end_s: pl.Series) -> pl.Series:
+    def _starts_and_ends(self, cells: pl.DataFrame) -> pl.DataFrame:
+        try:
+            if self._has_clock:
+                return self._moments(cells, [role for role in TIMES[1:] if role in self.roles])
+        except InputError as error:
+            if "duration" not in self.roles:
+                raise
+            self._drop_clock(str(error))
+        return _interval(pl.Series(dtype=pl.Float64).clear(len(cells)))
+
+    def _drop_clock(self, why: str) -> None:
+        self._has_clock = False
+        self._notes.append(f"The start times are not used: {why}.")
+
+    def _durations(self, cells: pl.DataFrame) -> _Amounts:
         column = cells["duration"]
         if column.dtype == pl.Duration:
-            return column.dt.total_microseconds(fractional=True) / 1e6
+            seconds = column.dt.total_microseconds(fractional=True) / 1e6
+            return _Amounts(seconds.clear(len(seconds)), seconds)
         amounts = self._amounts(cells, "duration", "a time such as 1.5, 12 ms or 0:01:30")
         if "unit" in self.roles:
             amounts = _with_units(amounts, cells["unit"])
-        if self.roles["duration"].doubtful and _like_times_of_day(column):
-            why = "could be a time of day; name the column of durations with --column duration=NAME"
-            self._refuse(cells, "duration", column.is_not_null(), why)
         if "duration" not in self.units and amounts.bare.count():
             spelled = column.filter(amounts.spelled_s.is_not_null()).cast(pl.String)
             if not spelled.str.contains(_IN_SECONDS).all():
-                why = f"has no unit, though other cells have; {_UNIT_ADVICE}"
+                why = f"has no unit, though other cells have; {UNIT_ADVICE}"
                 self._refuse(cells, "duration", amounts.bare > 0, why)
-            self.units["duration"] = self._unit_shown_by((start_to_end_s / amounts.bare).median())
-        return self._seconds("duration", amounts)
+        return amounts
 
-    def _unit_shown_by(self, seconds_per_unit: object) -> str:
-        for unit in (*_FINE_UNITS, "min", "h"):
-            if (
-                isinstance(seconds_per_unit, float)
-                and abs(seconds_per_unit / float(SECONDS[unit]) - 1) < 0.02
-            ):
-                self.notes.append(f"The durations are read as {unit}, as the starts and ends show.")
-                return unit
-        return "s"
+    def _settle(self, cells: pl.DataFrame, amounts: _Amounts, times: pl.DataFrame) -> None:
+        """That the column holds durations, and in which unit."""
+        self._is_settled, column = True, self.roles["duration"]
+        durations_s, spans_s = self._seconds("duration", amounts), times["duration_s"]
+        is_open = "duration" not in self.units and amounts.bare.count() > 0
+        ratio = span_ratio(spans_s, durations_s)
+        if ratio is None:
+            if not self._is_chosen:
+                refuse_a_clock(cells, column, durations_s)
+            if is_open:
+                refuse_doubtful_seconds(cells, self.header, amounts.bare)
+            elif self._is_clock_assumed and self.units.get("duration", "s") != "s" and self._has_clock:
+                self._drop_clock(f"the unit of {quoted([self.roles['start'].title])} is not known")
+        elif is_open and (unit := unit_for(ratio)):
+            self.units["duration"] = unit
+            if unit != "s":
+                self._notes.append(f"The durations are read as {unit}, as the starts and ends show.")
+        elif self._is_clock_assumed and ratio > 1 and (unit := unit_for(1 / ratio, _EXACTLY)):
+            self.units.update({"start": unit, "end": unit})
+        elif unit_for(ratio) != "s":
+            if not self._is_chosen or (is_open and ratio < 1):
+                refuse_disagreement(self.roles, ratio)
+            if ratio < 1:
+                self._drop_clock("the durations are longer than from start to end")
 
     def _moments(self, cells: pl.DataFrame, roles: list[Role]) -> pl.DataFrame:
         if all(cells[role].dtype == pl.Datetime for role in roles):
@@ -107,21 +144,12 @@ class Clock:
         return times
 
     def _unit_of_moments(self, starts: pl.Series, ends: pl.Series | None = None) -> str:
-        typical = starts.filter(starts > 0).median()
-        if not isinstance(typical, float):
-            return "s"
-        for unit in _FINE_UNITS:
-            if _EPOCH_S[0] < typical * float(SECONDS[unit]) < _EPOCH_S[1]:
-                self.notes.append(f"Starts and ends are read as {unit} since 1970, going by their size.")
-                return unit
-        if ends is not None and _SPREADSHEET_DAYS[0] < typical < _SPREADSHEET_DAYS[1]:
-            typical_length = (ends - starts).median()
-            if isinstance(typical_length, float) and typical_length < 0.5:
-                raise InputError(
-                    f"starts such as {typical:.6f} could be a spreadsheet's dates (unit d)"
-                    f" or seconds (unit s); {_UNIT_ADVICE}"
-                )
-        return "s"
+        """Beside durations, a unit that is given for those yields to the size of a time since 1970."""
+        unit = unit_of_moments(starts, ends, self._given)
+        if unit in FINE_UNITS and unit != self._given:
+            self._notes.append(f"Starts and ends are read as {unit} since 1970, going by their size.")
+        self._is_clock_assumed = not unit and not self._given
+        return unit or self._given or "s"
 
     def _dated(self, cells: pl.DataFrame, roles: list[Role]) -> pl.DataFrame:
         texts = pl.concat(_unless_missing(cells[role].cast(pl.String)) for role in roles)
@@ -157,7 +185,7 @@ class Clock:
     def _seconds(self, role: Role, amounts: _Amounts) -> pl.Series:
         unit = self.units.get(role, "s")
         if unit not in SECONDS and amounts.bare.count():
-            raise InputError(f"the unit of {quoted([self.roles[role].title])} is not known; {_UNIT_ADVICE}")
+            raise InputError(f"the unit of {quoted([self.roles[role].title])} is not known; {UNIT_ADVICE}")
         scale = SECONDS.get(unit, SECONDS["s"])
         scaled = amounts.bare / float(1 / scale) if scale < 1 else amounts.bare * float(scale)
         return scaled.fill_null(amounts.spelled_s)
@@ -176,19 +204,13 @@ def _with_units(amounts: _Amounts, units: pl.Series) -> _Amounts:
     )
 
 
-def _like_times_of_day(cells: pl.Series) -> bool:
-    """A log's clock only goes forward, and a length of time seldom has two digits for its hours."""
-    texts = cells.drop_nulls().cast(pl.String)
-    return texts.is_sorted() and texts.str.contains(r"^([12]\d|0[1-9]):\d\d:\d\d").all()
-
-
 def _unless_missing(texts: pl.Series) -> pl.Series:
     return texts.set(texts.str.contains(MISSING).fill_null(False), None)
 
 
 def _interval(starts_s: pl.Series, ends_s: pl.Series | None = None) -> pl.DataFrame:
     start, end = pl.col("start_s"), pl.col("end_s")
-    since_1970 = pl.max_horizontal(start, end) > _EPOCH_S[0]
+    since_1970 = pl.max_horizontal(start, end) > EPOCH_S[0]
     times = pl.DataFrame(
         {"start_s": starts_s, "end_s": starts_s.clear(len(starts_s)) if ends_s is None else ends_s}
     )

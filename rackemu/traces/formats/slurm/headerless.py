@@ -6,7 +6,7 @@ from itertools import permutations
 
 import polars as pl
 
-from rackemu.traces.formats.slurm.vocabulary import JOB, MOMENT, SPAN, STATE, any_cell, moment_s
+from rackemu.traces.formats.slurm.vocabulary import JOB, MOMENT, SPAN, STATE, any_cell, moments_s
 from rackemu.traces.tables.numbers import clock_seconds
 
 _XDMOD = {"job": 0, "start": 12, "end": 13, "duration": 14, "status": 16, "host": -2, "group": -1}
@@ -38,8 +38,7 @@ def _times(columns: _Columns, moments: list[int]) -> dict[str, list[int]]:
     spans = _where(columns, f"{SPAN}|INVALID", SPAN)
     found = {"duration": spans if len(moments) < 2 else []}
     for start, end in permutations(moments[:8], 2):
-        times = pl.DataFrame({"start": columns[start], "end": columns[end]})
-        lengths = times.select(moment_s(pl.col("end")) - moment_s(pl.col("start"))).to_series()
+        lengths = moments_s(pl.Series(columns[end])) - moments_s(pl.Series(columns[start]))
         most = 0.8 * lengths.count()
         elapsed = [at for at in spans if (lengths == clock_seconds(pl.Series(columns[at]))).sum() > most]
         only_two = not spans and len(moments) == 2 and (lengths >= 0).all()

@@ -10,13 +10,14 @@ import polars as pl
 from rackemu.errors import InputError
 from rackemu.traces.delimited import EXTRA, cell, split
 from rackemu.traces.formats.slurm.headerless import guessed_fields
-from rackemu.traces.formats.slurm.vocabulary import TITLES
+from rackemu.traces.formats.slurm.vocabulary import FREE_TEXT, JOB, SPAN, STATE, TITLES
 from rackemu.traces.hints import Hints
 from rackemu.traces.model import quoted
 from rackemu.traces.parts import Part
 
 _JOB_WIDTH, _WIDEST_LINE = 12, 10_000
-_ADVICE = "run sacct --parsable2 --format JobID,JobName,State,Start,End,Elapsed,NodeList"
+_SHAPES = {"status": STATE, "job": JOB, "duration": rf"{SPAN}|\d+"}
+ADVICE = "run sacct --parsable2 --format JobID,JobName,State,Start,End,Elapsed,NodeList"
 
 
 class Layout(NamedTuple):
@@ -25,7 +26,8 @@ class Layout(NamedTuple):
     width: int
     separator: str = "|"
     fixed_widths: Sequence[int] = ()
-    name_at: int | None = None
+    free_at: Sequence[int] = ()
+    """The columns that may hold a bar."""
 
 
 def is_header(line: str) -> bool:
@@ -59,9 +61,8 @@ def layout_of(lines: Sequence[str], hints: Hints) -> Layout:
     else:
         titles = [""] * min(map(len, rows[:-1] or rows))
         fields = guessed_fields([row for row in rows if len(row) == len(titles)])
-        if "job" in fields and any(row[fields["job"]].endswith("+") for row in rows if widths):
-            raise InputError(f"its job numbers are cut short, so steps would pass for jobs; {_ADVICE}")
-    name_at = fields.get("group")
+    free_at = [titles.index(title) for title in FREE_TEXT if title in titles]
+    free_at = free_at or ([fields["group"]] if "group" in fields else [])
     numbered = {str(at + 1): at for at in range(len(titles))} | {title: at for at, title in enumerate(titles)}
     for role, name in hints.columns.items():
         fields.pop(role, None)
@@ -71,15 +72,15 @@ def layout_of(lines: Sequence[str], hints: Hints) -> Layout:
             fields[role] = numbered[name.lower()]
     if "status" not in fields:
         raise InputError(
-            f"it is sacct output with no State, so failed jobs would pass for good ones; {_ADVICE}"
+            f"it is sacct output with no State, so failed jobs would pass for good ones; {ADVICE}"
         )
     if not ("duration" in fields or {"start", "end"} <= set(fields)):
         raise InputError(
             "it is sacct output with no column that is clearly Elapsed."
-            f" Give its number, as in --column duration=4, or {_ADVICE}"
+            f" Give its number, as in --column duration=4, or {ADVICE}"
         )
     columns = {role: titles[at] or str(at + 1) for role, at in fields.items() if role != "owner"}
-    return Layout(fields, columns, len(titles), separator, widths, name_at)
+    return Layout(fields, columns, len(titles), separator, widths, free_at)
 
 
 def _fixed_widths(lines: Sequence[str]) -> list[int]:
@@ -100,7 +101,7 @@ def _fixed_widths(lines: Sequence[str]) -> list[int]:
 def _fixed_cells(lines: pl.Series, widths: Sequence[int]) -> pl.DataFrame:
     """A time of ten days or more overflows its column and pushes the later ones along."""
     if sum(widths) + len(widths) > _WIDEST_LINE:
-        raise InputError(f"its fixed columns are over {_WIDEST_LINE:,} characters wide; {_ADVICE}")
+        raise InputError(f"its fixed columns are over {_WIDEST_LINE:,} characters wide; {ADVICE}")
     cells, rest = {}, lines
     for at, width in enumerate(widths):
         taken = rest.str.slice(width).str.find(" |$") + width
@@ -112,7 +113,7 @@ def cells_of(part: Part, layout: Layout) -> Iterator[pl.DataFrame]:
     if layout.separator != "|":
         for cells in split(part.blocks(), layout.separator, layout.width, layout.fields.values()):
             if cells[EXTRA].count():
-                raise InputError(f"a name or a node list holds the delimiter {layout.separator!r}; {_ADVICE}")
+                raise InputError(f"a name or a node list holds the delimiter {layout.separator!r}; {ADVICE}")
             yield cells.select(cell(at).alias(role) for role, at in layout.fields.items())
         return
     for block in part.blocks():
@@ -121,14 +122,33 @@ def cells_of(part: Part, layout: Layout) -> Iterator[pl.DataFrame]:
             cells = _fixed_cells(lines["line"], layout.fixed_widths)
             yield cells.select(cell(at).alias(role) for role, at in layout.fields.items())
             continue
-        # Nothing is quoted, so a job's name may hold a bar and push the later columns along.
-        texts, name_at = pl.col("line"), layout.width if layout.name_at is None else layout.name_at
-        extra = (texts.list.len().cast(pl.Int64) - layout.width).clip(0)
-        yield lines.select(texts.str.split("|")).select(
+        yield _between_bars(lines.select(pl.col("line").str.split("|")), layout)
+
+
+def _between_bars(lines: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """Nothing is quoted, so free text may hold a bar and push the later columns along.
+
+    The extra bars go to the first such column that leaves the state and the job's number in their places.
+    """
+    texts = pl.col("line")
+    extra = (texts.list.len().cast(pl.Int64) - layout.width).clip(0)
+
+    def reading(free_at: int) -> pl.DataFrame:
+        return lines.select(
             (
                 texts.list.slice(at, extra + 1).list.join("|")
-                if at == name_at
-                else texts.list.get(at + extra * (at > name_at), null_on_oob=True)
+                if at == free_at
+                else texts.list.get(at + extra * (at > free_at), null_on_oob=True)
             ).alias(role)
             for role, at in layout.fields.items()
         )
+
+    first, *others = layout.free_at or [layout.width]
+    cells = reading(first)
+    checks = [
+        pl.col(role).str.contains(f"^({rule})$") for role, rule in _SHAPES.items() if role in layout.fields
+    ]
+    for free_at in others if lines.select(extra.max()).item() else ():
+        fits, other = cells.select(pl.all_horizontal(checks).fill_null(False)).to_series(), reading(free_at)
+        cells = pl.DataFrame([column.zip_with(fits, other[column.name]) for column in cells])
+    return cells

@@ -60,10 +60,15 @@ def read(parts: Sequence[Part], hints: Hints) -> Trace:
 
 def _check_none_missing(parts: Sequence[Part]) -> None:
     """Tasks that ended in a missing file of a rolled log would seem to run on."""
-    numbers = {int(found[1]) for part in parts if (found := re.search(r"\bevents_(\d{1,9})_", part.name))}
-    for number, following in pairwise(sorted(numbers)):
-        if following > number + 1:
-            raise InputError(f"events_{number + 1}_* is missing or empty; give files that follow one another")
+    for pattern, texts, name in (
+        (r"\bevents_(\d{1,9})_", (part.name for part in parts), "events_{}_*"),
+        (r'"Rollover Number" ?: ?(\d{1,9})', (part.head[:2000] for part in parts), "the file of rollover {}"),
+    ):
+        numbers = {int(found[1]) for text in texts if (found := re.search(pattern, text))}
+        for number, following in pairwise(sorted(numbers)):
+            if following > number + 1:
+                missing = name.format(number + 1)
+                raise InputError(f"{missing} is missing or empty; give files that follow one another")
 
 
 class _Log:
