@@ -129,7 +129,13 @@ def tally(labels: pl.Series) -> dict[str, int]:
 
 def by_reason(counts: Mapping[str, int]) -> str:
     """Such as "3 never started, 1 NODE_FAIL"."""
-    return ", ".join(f"{n:,} {why if why.isupper() else why.replace('_', ' ')}" for why, n in counts.items())
+    return ", ".join(f"{count:,} {_in_words(why)}" for why, count in counts.items())
+
+
+def _in_words(reason: str) -> str:
+    if reason.lstrip("-").isdigit():
+        return f"with code {reason}"
+    return reason if reason.isupper() else reason.replace("_", " ")
 
 
 def quoted(words: Iterable[object], most: int = 8) -> str:

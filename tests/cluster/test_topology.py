@@ -106,7 +106,8 @@ def graphml(tmp_path, nodes, edges, direction="undirected"):
         '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">'
         '<key id="r" for="edge" attr.name="rate" attr.type="string"><default>1 MB/s</default></key>'
         '<key id="w" for="node" attr.name="workers" attr.type="int"/>'
-        f'<graph edgedefault="{direction}"><node id="master"/><node id="a"><data key="w">2</data></node>{nodes}'
+        f'<graph edgedefault="{direction}"><node id="master"/>'
+        f'<node id="a"><data key="w">2</data></node>{nodes}'
         + "".join(f'<edge id="e{at}" source="{a}" target="{b}"/>' for at, (a, b) in enumerate(ends))
         + "</graph></graphml>"
     )

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -20,12 +21,11 @@ _ROW = {
     "name": pl.String,
     "pid": pl.String,
     "tid": pl.String,
-    "process": pl.String,
     "ts": pl.Float64,
     "dur": pl.Float64,
     "node": pl.String,
-    "status": pl.String,
     "nominal_s": pl.String,
+    "status": pl.String,
 }
 _CHOOSABLE = ("cat", "name", "pid", "tid")
 _OUTCOMES = {"done": "ok", "cancelled": "killed", "crashed": "failed", "running": "unfinished"}
@@ -44,10 +44,10 @@ class _Event(msgspec.Struct, rename={"events": "traceEvents"}, gc=False):
     """Or the object around them all."""
 
     ph: str = ""
-    cat: str = ""
-    name: Any = ""
-    pid: Any = ""
-    tid: Any = ""
+    cat: str | None = ""
+    name: str | float | None = ""
+    pid: str | int | None = ""
+    tid: str | int | None = ""
     ts: float = 0.0
     dur: float | None = None
     args: _Arguments | list[Any] | str | None = None
@@ -64,7 +64,7 @@ def read(parts: Sequence[Part], hints: Hints) -> Trace:
         events = [
             one for found in json_records(part, _Event, "a Chrome trace") for one in found.events or [found]
         ]
-        spans = pl.DataFrame(list(_spans(events)), _ROW, orient="row", strict=False)
+        spans = _spans(events)
         if hints.where:
             # Each process of a job may have a file of its own, with the same numbers in it.
             host = pl.format("{}/{}", pl.lit(part.name), "pid") if parts[1:] else pl.col("pid")
@@ -89,19 +89,33 @@ def read(parts: Sequence[Part], hints: Hints) -> Trace:
     return trace
 
 
-def _spans(events: Sequence[_Event]) -> Iterator[tuple[object, ...]]:
-    no_arguments = _Arguments()
+def _spans(events: Sequence[_Event]) -> pl.DataFrame:
+    """The events that last, a row each."""
     processes = {
-        event.pid: str(event.args.name)
+        str(event.pid): str(event.args.name)
         for event in events
         if event.name == "process_name" and isinstance(event.args, _Arguments)
     }
-    begins_and_ends = [event for event in events if event.ph in ("B", "E")]
-    for event in (*(event for event in events if event.ph == "X"), *_paired(begins_and_ends)):
-        args = event.args if isinstance(event.args, _Arguments) else no_arguments
-        place = event.pid, event.tid, processes.get(event.pid)
-        status = "crashed" if args.traceback else args.status
-        yield event.cat, event.name, *place, event.ts, event.dur, args.node, status, args.nominal_s
+    whole = [event for event in events if event.ph == "X"]
+    spans = [*whole, *_paired(event for event in events if event.ph in ("B", "E"))]
+    no_arguments = _Arguments()
+    arguments = [span.args if isinstance(span.args, _Arguments) else no_arguments for span in spans]
+    columns = {
+        field: list(map(attrgetter(field), spans)) for field in ("cat", "name", "pid", "tid", "ts", "dur")
+    }
+    columns |= {
+        field: [_text(value) for value in map(attrgetter(field), arguments)]
+        for field in ("node", "nominal_s")
+    }
+    columns["status"] = ["crashed" if given.traceback else _text(given.status) for given in arguments]
+    return pl.DataFrame(columns, _ROW, strict=False).with_columns(
+        process=pl.col("pid").replace_strict(processes, default=None, return_dtype=pl.String)
+    )
+
+
+def _text(argument: object) -> str | None:
+    """Other producers put anything under these names."""
+    return None if argument is None else str(argument)
 
 
 def _paired(events: Iterable[_Event]) -> Iterator[_Event]:
