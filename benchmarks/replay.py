@@ -11,7 +11,7 @@ SYNTHETIC = runpy.run_path(Path(__file__).parents[1] / "traces/make/synthetic_sp
 FAULTS = {"warm_up_ms": 5000, "strays": 0.01, "failures": 0.002, "slow_host": 1}
 
 with tempfile.TemporaryDirectory() as folder:
-    for tasks, hosts in [(200, 4), (10_000, 50), (100_000, 125), (100_000, 1250)]:
+    for tasks, hosts in [(200, 4), (10_000, 50), (100_000, 125), (100_000, 1250), (100_000, 12_500)]:
         random, path = np.random.default_rng(0), Path(folder, "log")
         sizes = random.lognormal(0, 0.3, tasks)
         events = SYNTHETIC["stage"](0, SYNTHETIC["EPOCH_MS"], sizes, random, hosts, 8, **FAULTS)

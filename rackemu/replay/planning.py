@@ -14,6 +14,8 @@ from rackemu.traces.selection import select
 def plan_replay(source: Mapping[str, Any], settings: Mapping[str, Any] | None = None) -> Replay:
     """`source` has the keys of a trace source. `settings` are as `--set`, and the rest is fitted to them."""
     settings = settings or {}
+    if any(key.lower().startswith("stage") for key in settings):
+        raise InputError("in a replay, the trace and its options set [stage]; choose another with --group")
     recorded = trace_source(source, settings)
     selection = select(recorded.read(), recorded.group, recorded.sample == "rounds")
     if len(selection.attempts) < 2:

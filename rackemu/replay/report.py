@@ -49,6 +49,8 @@ class Findings:
     settings: list[str] = field(default_factory=list)
     application_s: float | None = None
     other_stages: list[Candidate] = field(default_factory=list)
+    unscreened_stages: list[str] = field(default_factory=list)
+    """Long ones that were too large to emulate on the side."""
 
     def added_to(self, result: Result) -> Result:
         return replace(result, notes=[*result.notes, self.summary], extra={"replay": asdict(self)})

@@ -20,7 +20,7 @@ from rackemu.traces.model import END_S, SUCCEEDED
 from rackemu.traces.selection import Selection
 from rackemu.units import show_time
 
-_LISTED_STAGES, _SCREENED_STAGES, _SCREENED_ATTEMPTS = 3, 12, 30_000
+_LISTED_STAGES, _SCREENED_STAGES, _SCREENED_ATTEMPTS = 3, 12, 60_000
 _CLOSE = 0.05
 
 
@@ -63,7 +63,7 @@ class StageReplay:
             what_if.floor_s,
             [setting for option in options for setting in spark_settings(option.keys)],
             self._application_s(),
-            self._other_stages() if self._lists_others else [],
+            *(self._other_stages() if self._lists_others else ([], [])),
         )
 
     def _application_s(self) -> float | None:
@@ -78,27 +78,30 @@ class StageReplay:
         span_s: float | None = attempts.select(END_S.filter(SUCCEEDED).max() - pl.col("start_s").min()).item()
         return span_s
 
-    def _other_stages(self) -> list[Candidate]:
-        """The longest are emulated, as many as is quick."""
+    def _other_stages(self) -> tuple[list[Candidate], list[str]]:
+        """The longest are emulated, as many as is quick. It also names those that were not."""
         trace, duration_s = self._selection.trace, pl.col("duration_s")
         length_s = END_S.max() - pl.col("start_s").min() if trace.has_one_clock else duration_s.max()
         longest = (
             trace.attempts.group_by("group", maintain_order=True)
             .agg(pl.len(), done=SUCCEEDED.sum(), length_s=length_s)
-            .filter(pl.col("done") > 1, pl.col("group") != self._group, pl.col("len") <= _SCREENED_ATTEMPTS)
+            .filter(pl.col("done") > 1, pl.col("group") != self._group)
             .sort("length_s", descending=True, maintain_order=True, nulls_last=True)
             .head(_SCREENED_STAGES)
-            .filter(pl.col("len").cum_sum() <= _SCREENED_ATTEMPTS)
         )
-        found = []
-        for group in longest["group"]:
+        found, too_large, room = [], [], _SCREENED_ATTEMPTS
+        for group, attempts in longest.select("group", "len").rows():
+            if attempts > room:
+                too_large.append(group)
+                continue
+            room -= attempts
             what_if = WhatIf(recording_of(trace, group).stage, self._experiment.scenario.seed, trials=1)
             if (
                 saves_s := what_if.recorded_s - what_if.time_without_s(*CAUSES)
             ) > _CLOSE * what_if.recorded_s:
                 cause = max(CAUSES, key=what_if.causes_s.__getitem__)
                 found.append(Candidate(group, what_if.recorded_s, saves_s, cause))
-        return sorted(found, key=lambda candidate: -candidate.saves_s)[:_LISTED_STAGES]
+        return sorted(found, key=lambda candidate: -candidate.saves_s)[:_LISTED_STAGES], too_large
 
     def _assumptions(self, settings: Mapping[str, Any]) -> Iterator[str]:
         trace, recording = self._selection.trace, self._experiment.recording
@@ -116,7 +119,7 @@ class StageReplay:
         if rule := stage.speculation:
             yield f"Speculation was on, with quantile {rule.quantile:g} and multiplier {rule.multiplier:g}."
         if recording.proven_share:
-            yield "An attempt that lost to its copy counts as ending when the copy did, which is its least."
+            yield "An attempt that lost to its copy is taken to need only as long as it had run."
         if lost := len(stage.tasks.work_s) - stage.needed:
             yield f"The replay does not wait for {counted(lost, 'task')} that took slots but never succeeded."
         if recording.has_sizes:

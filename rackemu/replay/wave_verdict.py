@@ -16,6 +16,7 @@ from rackemu.traces.selection import Selection
 from rackemu.units import show_time
 
 FITTING_ROUNDS = slice(0, None, 2)
+_DRAWN = "This is a matrix job with stragglers like these, and not the recorded work."
 _ACTIONS = {
     "speculative": "Turn on speculation",
     "replication": "Run two copies of each task",
@@ -41,19 +42,17 @@ def judged_wave(
         # All schemes are as easy to choose here, so being simple counts only against a code.
         plain = min((option for option in options if not option.is_coded), key=lambda option: option.mean_s)
         choice = advised([plain, *(option for option in options if option.is_coded)], uncoded_s, causes_s)
-        sentences = [held_up_by(causes_s, seen.slowest_task_s)]
+        sentences = [held_up_by(causes_s, uncoded_s)] if rounds else [_DRAWN]
+        if held_out:
+            judges = counted(len(result.schemes[0].samples_s[judging]), "round")
+            sentences.append(f"In the {judges} that no code was fitted to, it takes {show_time(uncoded_s)}.")
         if choice:
             action = _ACTIONS.get(choice.keys["kind"], f"Use the {choice.keys['name']} code")
             sentences.append(f"{action}, to save {saving(choice, uncoded_s)}.")
         else:
             sentences.append(f"No scheme saves over {WORTH_A_CHANGE:.0%} of its time.")
         sentences += on_the_rest(options, choice, uncoded_s)
-        if held_out:
-            judges = counted(len(result.schemes[0].samples_s[judging]), "round")
-            sentences.append(
-                f"This goes by the {judges} that no code was fitted to (uncoded: {show_time(uncoded_s)})."
-            )
-        elif rounds:
+        if rounds and not held_out:
             sentences.append("The codes were fitted to this one round, so their gain is an upper limit.")
         if not has_sizes and selection.trace.group_noun != "round":
             sentences.append(NO_SIZES)

@@ -102,6 +102,8 @@ def on_the_rest(options: list[Option], choice: Option | None, recorded_s: float)
     elif code and code.mean_s < 0.99 * rival_s:
         gain = f"it saves {1 - code.mean_s / rival_s:.0%} over {rival}"
         sentences.append(f"Coding does not help enough here: {gain}.")
+    elif code and code.mean_s < (1 - WORTH_A_CHANGE) * recorded_s:
+        sentences.append(f"Coding does not help here: a code does no better than {rival}.")
     elif code:
         sentences.append("Coding does not help here.")
     return sentences

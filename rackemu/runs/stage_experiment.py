@@ -57,7 +57,9 @@ class StageExperiment(Experiment):
         return float(self.what_if.stage.tasks.work_s.sum())
 
     def trial(self, scheme: int, number: int, record: bool = False) -> StageTrial:
-        return StageTrial(self._stages[scheme], self.scenario.seed, number, self.scenario.scheme[scheme].name)
+        return StageTrial(
+            self._stages[scheme], self.scenario.seed, number, self.scenario.scheme[scheme].name, record
+        )
 
     def finished(self, scheme: int, number: int) -> AnyTrial:
         """A stage with nothing to draw is emulated once."""

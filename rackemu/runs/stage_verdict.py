@@ -31,8 +31,12 @@ def stage_verdict(
         sentences.append(f"{_action(choice, recording)}, to save {saving(choice, recorded_s)}.")
     else:
         sentences.append(f"No remedy saves over {WORTH_A_CHANGE:.0%} of its time.")
-        if causes_s["slow_hosts"] > WORTH_A_CHANGE * recorded_s:
-            sentences.append(f"Mend or replace {_slow_hosts(recording)}.")
+        if recording.is_one_wave and not causes_s["warm_up"]:
+            sentences.append("With only one task for each slot, any warm-up looks like work.")
+    if causes_s["slow_hosts"] > WORTH_A_CHANGE / 2 * recorded_s and (
+        not choice or choice.advice != "avoid_hosts"
+    ):
+        sentences.append(f"Mend or replace {_slow_hosts(recording)}.")
     if causes_s["retries"] > WORTH_A_CHANGE * recorded_s:
         sentences.append("Find out why its attempts failed.")
     sentences += on_the_rest(options, choice, recorded_s)
@@ -63,8 +67,8 @@ def spark_settings(keys: Mapping[str, Any]) -> list[str]:
 def _action(option: Option, recording: Recording) -> str:
     keys, tasks = option.keys, recording.stage.needed
     if option.advice == "smaller_tasks":
-        speculation = ", with speculation on" if keys["speculate"] else ""
-        return f"Cut it into {tasks * keys['pieces']:,} tasks in place of {tasks:,}{speculation}"
+        speculation = " and speculate" if keys["speculate"] else ""
+        return f"Keep its slots busy: cut its {tasks:,} tasks into {tasks * keys['pieces']:,}{speculation}"
     if option.advice == "code":
         return f"Use a code that needs any {keys.get('k', tasks):,} of {tasks + keys['spare']:,} tasks"
     return {

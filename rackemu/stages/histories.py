@@ -29,7 +29,11 @@ class History(NamedTuple):
 
 def histories_of(attempts: pl.DataFrame, starts_s: Floats, ends_s: Floats) -> list[History]:
     """Each success is a task, with the attempts at it that came before. In the order of launch."""
-    names = attempts["task"].to_list() if "task" in attempts.columns else [None] * len(attempts)
+    names = (
+        attempts["task"].to_list()
+        if "task" in attempts.columns
+        else _likely_tasks(attempts, starts_s, ends_s)
+    )
     has_clock = "start_s" in attempts.columns
     open_rows: defaultdict[int | None, list[int]] = defaultdict(list)
     done_s: dict[int | None, float] = {}
@@ -47,6 +51,30 @@ def histories_of(attempts: pl.DataFrame, starts_s: Floats, ends_s: Floats) -> li
             open_rows[name].append(row)
     histories += (History(rows, rows[-1], rows[-1], False) for rows in [*nameless, *open_rows.values()])
     return sorted(histories, key=lambda history: history.first)
+
+
+def _likely_tasks(attempts: pl.DataFrame, starts_s: Floats, ends_s: Floats) -> list[int | None]:
+    """With no task numbers: the next launch retries a failure, and a kill comes as its rival succeeds."""
+    names: list[int | None] = [None] * len(attempts)
+    if "start_s" not in attempts.columns:
+        return names
+    done, failed = (attempts.select(flag).to_series().to_numpy() for flag in (SUCCEEDED, FAILED))
+    task_s, retry = np.median((ends_s - starts_s)[done]), -1
+    for row in sorted(np.flatnonzero(failed).tolist(), key=ends_s.item):
+        following = max(int(np.searchsorted(starts_s, ends_s[row] - ROUNDING_S)), retry + 1, row + 1)
+        if following < len(names) and starts_s[following] - ends_s[row] <= task_s:
+            names[row] = row if names[row] is None else names[row]
+            names[retry := following] = names[row]
+    winners = np.flatnonzero(done)[np.argsort(ends_s[done])]
+    killed = np.flatnonzero(~done & ~failed)
+    latest = np.searchsorted(ends_s[winners], ends_s[killed] + ROUNDING_S) - 1
+    for row, winner in zip(killed.tolist(), winners[latest].tolist()):
+        if (
+            -ROUNDING_S <= ends_s[row] - ends_s[winner] <= task_s / 100
+            and names[row] is names[winner] is None
+        ):
+            names[row] = names[winner] = row
+    return names
 
 
 def failures_of(histories: Sequence[History], starts_s: Floats, ends_s: Floats) -> dict[int, list[Failure]]:

@@ -35,6 +35,7 @@ class Recording:
     """Each one's factor, the slowest first."""
     has_sizes: bool
     is_overhead_measured: bool
+    is_one_wave: bool
     gc_share: float
     """Of the noise, what garbage collection beyond the usual explains."""
     proven_share: float
@@ -96,6 +97,7 @@ def recording_of(trace: Trace, group: str) -> Recording:
         {str(hosts[slot.host]): slot.host_factor for slot in slow},
         causes.has_sizes,
         overhead_s is not None,
+        len(set(seat_of[mains].tolist())) == len(mains),
         _gc_s(attempts[mains], tasks) / noise_s,
         float(tasks.noise_s[mains != winners].sum()) / noise_s,
     )

@@ -22,6 +22,7 @@ Keys = dict[str, Any]
 EAGER = Rule(0.5, 1.25, 0.1)
 _MOST_PIECES, _MOST_WAVES = 200_000, 32
 """In all, for the search. With more waves than this, the last is too small a part to matter."""
+_MANY_TASKS = 20_000
 _PARITY_SHARES = (0.02, 0.05, 0.1, 0.2, 0.4)
 
 
@@ -135,10 +136,11 @@ class SmallerTasks(Remedy):
 
     @classmethod
     def candidates(cls, stage: Stage) -> Iterator[Keys]:
-        most = max(min(_MOST_PIECES, _MOST_WAVES * len(stage.slots)) // len(stage.tasks.work_s), 2)
         for speculate in (False, True):
             yield from (
-                {"pieces": pieces, "speculate": speculate} for pieces in (2, 4, 8, 16) if pieces <= most
+                {"pieces": pieces, "speculate": speculate}
+                for pieces in (2, 4, 8, 16)
+                if pieces <= most_pieces(stage)
             )
 
 
@@ -177,10 +179,16 @@ class Code(Remedy):
     @classmethod
     def candidates(cls, stage: Stage) -> Iterator[Keys]:
         wave = min(len(stage.slots), stage.needed)
-        for parities in dict.fromkeys(max(round(share * wave), 1) for share in _PARITY_SHARES):
+        shares = _PARITY_SHARES[:: 2 if stage.needed > _MANY_TASKS else 1]
+        for parities in dict.fromkeys(max(round(share * wave), 1) for share in shares):
             yield {"spare": parities}
             if parities < stage.needed <= _MOST_WAVES * wave:
                 yield {"k": stage.needed - parities}
+
+
+def most_pieces(stage: Stage) -> int:
+    """For each task, in the search."""
+    return min(max(min(_MOST_PIECES, _MOST_WAVES * len(stage.slots)) // len(stage.tasks.work_s), 2), 16)
 
 
 def rule_keys(rule: Rule) -> Keys:

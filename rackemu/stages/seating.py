@@ -165,7 +165,13 @@ def times_away(seat: Seat, last_launch_s: float, longest_dispatch_s: float) -> l
     own = seat.own
     if seat.added_s > 0 and not own:
         away.append(Away(0.0, seat.added_s))
-    return sorted([*away, *_passed_over(own, last_launch_s, longest_dispatch_s)])
+    merged: list[Away] = []
+    for start_s, end_s in sorted([*away, *_passed_over(own, last_launch_s, longest_dispatch_s)]):
+        if merged and start_s <= merged[-1].end_s:
+            merged[-1] = Away(merged[-1].start_s, max(end_s, merged[-1].end_s))
+        else:
+            merged.append(Away(max(start_s, 0.0), end_s))
+    return merged
 
 
 def _passed_over(own: Sequence[Turn], last_launch_s: float, longest_dispatch_s: float) -> Iterator[Away]:

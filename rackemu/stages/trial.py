@@ -3,10 +3,12 @@
 A recorded time already holds the task's reading and sending, so there are no links here.
 """
 
-from collections import defaultdict, deque
-from collections.abc import Callable
+from bisect import bisect_right
+from collections import OrderedDict, deque
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import inf, isnan
+from operator import attrgetter
 
 import numpy as np
 from simpy import Environment, Event, Timeout
@@ -20,14 +22,15 @@ from rackemu.stages.stage import Spell, Stage
 from rackemu.timeline import Phase, Status, Timeline
 
 _RUNNING, _DONE = Status.RUNNING, Status.DONE  # an enum is slow to look in
+_END_S = attrgetter("end_s")
 
 
 class StageTrial:
     answer: Floats | None = None
     """A stage has times only."""
 
-    def __init__(self, stage: Stage, seed: int, number: int, scheme: str = "") -> None:
-        self._stage, self.scheme, self.number = stage, scheme, number
+    def __init__(self, stage: Stage, seed: int, number: int, scheme: str = "", record: bool = False) -> None:
+        self._stage, self.scheme, self.number, self._is_recorded = stage, scheme, number, record
         self.outcome: Outcome | None = None
         self.ended: list[int] = []
         self._env, tasks, slots = Environment(), stage.tasks, stage.slots
@@ -37,8 +40,8 @@ class StageTrial:
         self._noise_s, self._copy_noise_s = tasks.noise_s.data, tasks.copy_noise_s.data
         self._succeeds = tasks.succeeds.data
         self._failures = {task: deque(failures) for task, failures in tasks.failures.items()}
-        self._away = [deque(slot.away) for slot in slots]
-        self._spells = [deque(slot.spells) for slot in slots] if stage.noise_follows_slots else None
+        self._away = {number: deque(slot.away) for number, slot in enumerate(slots) if slot.away}
+        self._spells = [slot.spells for slot in slots] if stage.noise_follows_slots else None
         self._warm_at_s: dict[int, float] = {}
 
         self._pending, self._results_to_go = (
@@ -51,9 +54,10 @@ class StageTrial:
         """By slot."""
         self._running: dict[int, dict[int, float]] = {}
         """By task and slot: when the attempt was launched."""
-        self._idle: defaultdict[int, deque[int]] = defaultdict(deque)
-        """By host."""
-        self._to_copy: dict[int, None] = {}
+        self._idle: OrderedDict[int, deque[tuple[int, float]]] = OrderedDict()
+        """By host: each slot, and since when."""
+        self._to_copy: OrderedDict[int, OrderedDict[int, None]] = OrderedDict()
+        """The late tasks, by the host that they run on."""
         self._lateness = None
         if stage.speculation and stage.speculates:
             self._lateness = Lateness(self, stage.speculation, stage.needed, self._running, self._on_late)
@@ -96,36 +100,41 @@ class StageTrial:
         return timeline_of(self._attempts, self._stage, self.scheme, self.number, self.now, end_s)
 
     def _on_free(self, slot: int) -> None:
-        if self._leaves(slot):
+        pending = self._pending
+        while pending and self._is_in[pending[0]]:
+            pending.popleft()
+        if not self._results_to_go or (slot in self._away and self._leaves(slot, self._env.now)):
             return
-        while self._pending:
-            if not self._is_in[task := self._pending.popleft()]:
-                self._launch(task, slot, is_copy=False)
-                return
         host = self._stage.slots[slot].host
-        for task in self._to_copy:
-            if self._may_copy(task, host):
-                self._launch(task, slot, is_copy=True)
-                return
-        self._idle[host].append(slot)
+        if pending:
+            self._launch(pending.popleft(), slot, is_copy=False)
+        elif late := next((tasks for other, tasks in self._to_copy.items() if other != host), None):
+            self._launch(next(iter(late)), slot, is_copy=True)
+        else:
+            self._idle.setdefault(host, deque()).append((slot, self._env.now))
 
-    def _leaves(self, slot: int) -> bool:
-        """Whether the slot is away now. If so, it asks for a task when it is back."""
-        away, now = self._away[slot], self._env.now
-        while away and away[0].start_s <= now:
-            if (back_s := away.popleft().end_s) > now:
+    def _leaves(self, slot: int, free_since_s: float) -> bool:
+        """Whether the slot goes away now. If so, it asks for a task when it is back.
+
+        A task that ran into that time postpones it, and a slot that is about to go starts none.
+        """
+        away, now = self._away.get(slot), self._env.now
+        half_a_task_s = self._work_s[self._pending[0]] / 2 if self._pending else 0.0
+        while away and away[0].start_s - now <= min(half_a_task_s, away[0].end_s - away[0].start_s):
+            start_s, end_s = away.popleft()
+            if (back_s := end_s + max(free_since_s - start_s, 0.0)) > now:
                 self.after(back_s - now, partial(self._on_free, slot))
                 return True
         return False
 
-    def _take_idle(self, may_run: Callable[[int], bool]) -> int | None:
+    def _take_idle(self, but_host: int | None = None) -> int | None:
         """From the hosts in turn."""
-        while (host := next(filter(may_run, self._idle), None)) is not None:
+        while (host := next((host for host in self._idle if host != but_host), None)) is not None:
             slots = self._idle.pop(host)
-            slot = slots.popleft()
+            slot, since_s = slots.popleft()
             if slots:
                 self._idle[host] = slots
-            if not self._leaves(slot):
+            if not self._leaves(slot, since_s):
                 return slot
         return None
 
@@ -137,7 +146,7 @@ class StageTrial:
         fails = None if is_copy else self._failures.get(task)
         end_s = now + fails[0].took_s if fails else self._end_s(task, slot, begin_s, is_copy)
         if is_copy:
-            del self._to_copy[task]
+            self._needs_no_copy(task, *self._running[task])
         before = self._latest[slot].position if slot in self._latest else None
         attempt = Attempt(task, slot, now, work_s, is_copy, before, len(self._attempts))
         self._attempts.append(attempt)
@@ -163,7 +172,7 @@ class StageTrial:
         task = attempt.task
         self._is_in[task] = True
         self._results_to_go -= self._succeeds[task]
-        self._to_copy.pop(task, None)
+        self._needs_no_copy(task, attempt.slot)
         for slot in self._running.pop(task):
             self._release(self._latest[slot], _DONE if slot == attempt.slot else Status.CANCELLED)
         if self._lateness and self._succeeds[task]:
@@ -175,14 +184,14 @@ class StageTrial:
             return
         task = attempt.task
         del self._running[task][attempt.slot]
-        self._to_copy.pop(task, None)
+        self._needs_no_copy(task, attempt.slot)
         retry_after_s = self._failures[task].popleft().retry_after_s
         if not self._running[task] and (self._succeeds[task] or self._failures[task]):
             self.after(retry_after_s, partial(self._offer, task, self._pending.appendleft))
         self._release(attempt, Status.CRASHED)
 
     def _offer(self, task: int, queue: Callable[[int], None]) -> None:
-        if (slot := self._take_idle(lambda _: True)) is None:
+        if (slot := self._take_idle()) is None:
             queue(task)
         else:
             self._launch(task, slot, is_copy=False)
@@ -194,13 +203,20 @@ class StageTrial:
             self.after(self._stage.dispatch_s, partial(self._on_free, attempt.slot))
 
     def _on_late(self, late: list[tuple[int, int]]) -> None:
-        for task, _ in late:
-            self._to_copy[task] = None
-            if (slot := self._take_idle(partial(self._may_copy, task))) is not None:
+        for task, own_slot in late:
+            host = self._stage.slots[own_slot].host
+            if (slot := self._take_idle(but_host=host)) is None:
+                self._to_copy.setdefault(host, OrderedDict())[task] = None
+            else:
                 self._launch(task, slot, is_copy=True)
 
-    def _may_copy(self, task: int, host: int) -> bool:
-        return all(self._stage.slots[slot].host != host for slot in self._running[task])
+    def _needs_no_copy(self, task: int, slot: int) -> None:
+        """`slot` is that of the attempt that may have been late."""
+        host = self._stage.slots[slot].host
+        if task in self._to_copy.get(host, ()):
+            del self._to_copy[host][task]
+            if not self._to_copy[host]:
+                del self._to_copy[host]
 
     def _end(self) -> None:
         for attempt in self._latest.values():
@@ -212,13 +228,16 @@ class StageTrial:
         phases_s = tuple(total_s if phase is Phase.COMPUTE else 0.0 for phase in Phase)
         wasted = lost_s / spent_s if spent_s else 0.0
         self.outcome = Outcome(total_s, phases_s, total_s, self._stage.needed, 0.0, wasted, None, None, None)
+        # Pending timers refer back to the trial, so these would wait long for the garbage collector.
+        del self._lateness, self._latest, self._running, self._idle, self._away, self._spells, self._warm_at_s
+        if not self._is_recorded:
+            self._attempts, self.ended = [], []
 
 
-def _through(spells: deque[Spell], time_s: float, work_s: float) -> float:
+def _through(spells: Sequence[Spell], time_s: float, work_s: float) -> float:
     """When work that begins at this time ends."""
-    while spells and spells[0].end_s <= time_s:
-        spells.popleft()
-    for start_s, end_s, pace in spells:
+    for at in range(bisect_right(spells, time_s, key=_END_S), len(spells)):
+        start_s, end_s, pace = spells[at]
         if time_s + work_s <= start_s:
             break
         work_s -= max(start_s - time_s, 0.0)

@@ -5,11 +5,11 @@ from functools import cached_property
 from statistics import fmean
 from typing import NamedTuple
 
-from rackemu.stages.remedies import REMEDIES, Remedy
+from rackemu.stages.remedies import REMEDIES, Remedy, most_pieces
 from rackemu.stages.stage import CAUSES, STRAGGLING, Stage
 from rackemu.stages.trial import StageTrial
 
-_TASKS_PER_SCHEME, _FEWEST_TRIALS, _MOST_TRIALS = 50_000, 2, 20
+_TASKS_PER_SCHEME, _FEWEST_TRIALS, _MOST_TRIALS = 250_000, 2, 20
 _TRIALS_PER_SEARCH_TRIAL = 4
 _SEARCH_SEED = 2**40
 """Added to the seed, so that no remedy is fitted to the draws that judge it."""
@@ -25,7 +25,9 @@ class Tried(NamedTuple):
 class WhatIf:
     def __init__(self, stage: Stage, seed: int, trials: int | None = None) -> None:
         self.stage, self._seed = stage, seed
-        self.trials = trials or min(max(_TASKS_PER_SCHEME // stage.needed, _FEWEST_TRIALS), _MOST_TRIALS)
+        self.trials = trials or min(
+            max(_TASKS_PER_SCHEME // (stage.needed * most_pieces(stage)), _FEWEST_TRIALS), _MOST_TRIALS
+        )
         """The default for a run."""
         self._search_trials = max(self.trials // _TRIALS_PER_SEARCH_TRIAL, 1)
 

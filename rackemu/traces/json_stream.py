@@ -31,10 +31,13 @@ def json_records(part: Part, kind: type[_Record], format_name: str) -> list[_Rec
     return found if isinstance(found, list) else [found]
 
 
+def is_json(head: str) -> bool:
+    return bool(re.match(r'(\s|(#|//|```).*)*+(\{\s*"|\[\s*[\[{])', head))
+
+
 def has_keys(head: str, *keys: str) -> bool:
     """Whether it is JSON in which these keys, or patterns for them, appear."""
-    is_json = re.match(r"[\s\[]*\{", head)
-    return bool(is_json) and all(re.search(rf'"(?:{key})"\s*:', head) for key in keys)
+    return is_json(head) and all(re.search(rf'"(?:{key})"\s*:', head) for key in keys)
 
 
 def json_objects(part: Part) -> Iterator[dict[str, Any]]:

@@ -123,7 +123,7 @@ def _normalized(trace: Trace, attempts: pl.DataFrame, apart: bool, notes: list[s
         causes, at = causes_of(rows, trace), rows["row"].to_numpy()
         usual_s, expected_s = np.median(causes.expected_s), causes.expected_s
         scale = np.divide(usual_s, expected_s, out=np.ones(len(at)), where=expected_s * usual_s > 0)
-        times_s[at] = (times_s[at] - causes.warm_up_s) * scale
+        times_s[at] = np.maximum(times_s[at] - causes.warm_up_s, 0.0) * scale
     if not np.allclose(times_s, attempts["duration_s"].to_numpy(), rtol=0.01, atol=0):
         notes.append("Data skew and warm-up are taken out of the times, as far as the trace shows them.")
     return attempts.with_columns(duration_s=times_s)

@@ -5,6 +5,7 @@ from rich.console import Group, RenderableType
 from rackemu.replay.report import Findings
 from rackemu.runs.advice import CAUSE_NAMES
 from rackemu.runs.result import Result
+from rackemu.traces.model import quoted
 from rackemu.units import show_time
 from rackemu.view.bullets import bullets
 from rackemu.view.comparison import Sheet, remarks, remedy_sheet, setting, sheets, table
@@ -23,12 +24,19 @@ def replay_report(result: Result, findings: Findings, with_details: bool) -> Ren
         parts += ["", table(sheet, bold=findings.advised_scheme)]
     if findings.other_stages:
         parts += ["", table(_other_stages(findings))]
+    if findings.unscreened_stages:
+        parts += [
+            "",
+            plain(f"Also long, but too large to check on the side: {quoted(findings.unscreened_stages)}."),
+        ]
     if with_details:
         notes = [note for note in remarks(result) if note != findings.summary]
         parts += ["", table(_causes(findings)), "", plain("Assumed", "bold")]
         parts.append(bullets([*setting(result), *findings.assumptions, *notes]))
     else:
-        others = "--group replays another, and " if findings.other_stages else ""
+        others = (
+            "--group replays another, and " if findings.other_stages or findings.unscreened_stages else ""
+        )
         parts += ["", plain(f"{others}--details shows each cause and what was assumed.", "dim")]
     return Trimmed(Group(*parts))
 

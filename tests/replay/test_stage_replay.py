@@ -160,3 +160,30 @@ def test_real_stages_replay_within_five_percent(shared):
             what_if = what_if_of(parse_scenario({"stage": {"trace": path, "group": group}}))
             misses.append(abs(what_if.recorded_s / span_s - 1))
     assert len(misses) == 38 and np.mean(np.array(misses) <= 0.05) >= 0.95
+
+
+def test_a_stage_that_takes_turns_with_another_has_no_cause(replay):
+    ends, rows = [0.0] * 4, []
+    for number in range(64):
+        slot, start = number % 4, ends[number % 4]
+        ends[slot] += 10 * JITTER[number]
+        rows.append(attempt(number, number, slot, start, ends[slot], size=1, stage=number // 4 % 2))
+    found = replay(log(rows, 4, 1), "--group", 0)["replay"]
+    assert found["advice"] == "none" and found["no_stragglers_s"] > 0.97 * found["emulated_s"]
+
+
+def test_a_table_with_no_task_numbers_still_shows_its_retries_and_copies(replay):
+    healthy = "start,end,status\n" + "0,10,ok\n" * 7
+    retried = replay(healthy + "0,9,failed\n9,18,failed\n18,28,ok\n")["replay"]
+    assert retried["causes_s"]["retries"] == pytest.approx(18)
+    assert replay(healthy + "0,30,killed\n20,30,ok\n")["replay"]["causes_s"]["noise"] == pytest.approx(20)
+
+
+def test_a_slow_host_is_named_whatever_the_advice(replay):
+    result = replay(planted([10] * 16, slow={1: 1.8}))
+    assert result["replay"]["advice"] != "avoid_hosts" and "Mend or replace h1 (1.8x" in result["verdict"]
+
+
+def test_a_stage_that_is_too_large_to_screen_is_named(replay, monkeypatch):
+    monkeypatch.setattr("rackemu.replay.stage._SCREENED_ATTEMPTS", 2)
+    assert replay("stage,duration\na,9\na,9\nb,1\nb,1\nb,5\n")["replay"]["unscreened_stages"] == ["b"]

@@ -72,6 +72,7 @@ def _attempts(events: pl.DataFrame, window_end_us: int) -> pl.DataFrame:
             status=pl.col("end").replace_strict(_ENDS, default=None),
             start_s=time / 1e6,
             duration_s=(pl.col("end_us").fill_null(window_end_us) - time) / 1e6,
+            task="index",
             group=pl.col("job").cast(pl.String),
             host=pl.col("machine").cast(pl.String),
         )

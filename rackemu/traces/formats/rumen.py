@@ -9,7 +9,7 @@ import polars as pl
 
 from rackemu.errors import InputError
 from rackemu.traces.hints import Hints
-from rackemu.traces.json_stream import json_objects
+from rackemu.traces.json_stream import is_json, json_objects
 from rackemu.traces.model import Trace, first_reason
 from rackemu.traces.parts import Part
 
@@ -73,7 +73,7 @@ class _Job(msgspec.Struct, rename="camel"):
 
 def recognises(head: str) -> bool:
     tasks_or_topology = r'"(mapTasks|job\.tasks)"\s*:\s*\[|"jobProperties"\s*:|"name"\s*:\s*"<root>"'
-    return bool(re.match(r"[\s\[]*\{", head) and re.search(tasks_or_topology, head))
+    return bool(is_json(head) and re.search(tasks_or_topology, head))
 
 
 def read(parts: Sequence[Part], hints: Hints) -> Trace:

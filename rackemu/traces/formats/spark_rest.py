@@ -8,10 +8,11 @@ import polars as pl
 from rackemu.errors import InputError
 from rackemu.traces.hints import Hints
 from rackemu.traces.json_stream import has_keys, json_records
-from rackemu.traces.model import SUCCEEDED, Trace, first_reason
+from rackemu.traces.model import SUCCEEDED, Trace, first_reason, quoted
 from rackemu.traces.parts import Part
 
 _OUTCOMES = {"SUCCESS": "ok", "FAILED": "failed", "KILLED": "killed"}
+_OUTCOMES |= dict.fromkeys(["RUNNING", "GET RESULT", "UNKNOWN"], "unfinished")
 _PAGE = 20
 """The tasks that `taskList` gives unless it is asked for more."""
 _ROW = {
@@ -126,8 +127,10 @@ def _rows(stage: _Item, file: str) -> Iterator[tuple[object, ...]]:
 def _attempts(rows: pl.DataFrame) -> pl.DataFrame:
     launch_ms = pl.col("launch").str.to_datetime("%Y-%m-%dT%H:%M:%S%.3fGMT", strict=False).dt.epoch("ms")
     duration_ms, outcome = pl.col("duration_ms"), pl.col("outcome")
+    if unknown := set(rows["status"].unique()) - _OUTCOMES.keys():
+        raise InputError(f"a task has the status {quoted(sorted(unknown))}, which Spark does not give")
     rows = rows.with_columns(
-        outcome=pl.col("status").replace_strict(_OUTCOMES, default="unfinished"),
+        outcome=pl.col("status").replace_strict(_OUTCOMES),
         start_s=launch_ms / 1000,
         is_repeated=~pl.col("attempt").is_first_distinct(),
     )

@@ -25,7 +25,7 @@ _NAMES: dict[Role, str] = {
     "status": "status state outcome (?:task|attempt|job|run|final)(?:status|state|outcome) success succeeded"
     " failed ok killed censored (?:exit|return)(?:code|status|val) result",
     "size": "size inputsize inputbytes sizebytes bytes bytesread",
-    "task": "task(?=id|index|idx)",
+    "task": "task partition(?=id)",
     "unit": "(?:time|duration)?units?",
 }
 _ENDINGS = "(?:id|name|no|num|number|index|idx|at|time|timestamp|tstamp|ts|datetime)?"
@@ -98,7 +98,8 @@ def find_header(titles: Sequence[str], hints: Hints) -> Header | None:
     roles = _roles(columns, chosen)
     if not roles or not all(named(columns, title) for title in wanted):
         return None
-    others = [column for column in columns if column not in roles.values() and _bears_on_reading(column)]
+    used = [column for role, column in roles.items() if role != "task"]  # it may name kinds of task instead
+    others = [column for column in columns if column not in used and _bears_on_reading(column)]
     return Header(roles, others, known, where)
 
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from rackemu.errors import InputError
 from rackemu.traces.hints import Hints
+from rackemu.traces.json_stream import is_json
 from rackemu.traces.model import COLUMNS, Trace, first_reason, quoted
 from rackemu.traces.parts import Part
 from rackemu.traces.tables.grid import Grid
@@ -62,7 +63,7 @@ def _open_grid(part: Part, hints: Hints) -> Grid:
         return workbook_grid(part, hints)
     if len(re.findall("[\0-\x08\ufffd]", part.head[:4096])) > 2 + len(part.head[:4096]) / 10:
         raise InputError("it is binary data, but not gzip, zstd, xz, bzip2, zip, Parquet or a workbook")
-    if re.match(r'(\s|(#|//|```).*)*+(\{\s*"|\[\s*[\[{])', part.head):
+    if is_json(part.head):
         return json_grid(part, hints)
     return text_grid(part.head, part.blocks(), hints)
 

@@ -63,7 +63,7 @@ def _single_spaced(block: str) -> str:
 
 
 def _without_last_cell(block: str, width: int) -> str:
-    return str(pl.Series([block]).str.replace_all(rf"(?m)^((?:[^\t\n]*\t){{{width - 1}}}).+", "$1").item())
+    return str(pl.Series([block]).str.replace_all(rf'(?m)^((?:[^\t\n"]*\t){{{width - 1}}}).+', "$1").item())
 
 
 def _unit_in(titles: Sequence[str]) -> str | None:

@@ -21,6 +21,7 @@ from rackemu.traces.formats.slurm.vocabulary import (
     moments_s,
 )
 from rackemu.traces.hints import Hints
+from rackemu.traces.json_stream import is_json
 from rackemu.traces.model import SUCCEEDED, Trace, first_reason, quoted
 from rackemu.traces.parts import Part
 from rackemu.traces.tables.numbers import clock_seconds
@@ -30,7 +31,7 @@ _NO_JOB = "With no JobID, a step may pass for a job; sacct --allocations leaves 
 
 
 def recognises(head: str) -> bool:
-    if re.match(r"[\s\[]*\{", head):
+    if is_json(head):
         return is_sacct_json(head)
     lines = first_lines(head)
     if is_header(lines[0]):
