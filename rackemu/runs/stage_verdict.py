@@ -69,6 +69,8 @@ def _action(option: Option, recording: Recording) -> str:
     if option.advice == "smaller_tasks":
         speculation = " and speculate" if keys["speculate"] else ""
         return f"Keep its slots busy: cut its {tasks:,} tasks into {tasks * keys['pieces']:,}{speculation}"
+    if keys.get("replaced"):
+        return f"Move its tasks from {_slow_hosts(recording)} to as many healthy hosts"
     if option.advice == "code":
         return f"Use a code that needs any {keys.get('k', tasks):,} of {tasks + keys['spare']:,} tasks"
     return {

@@ -42,6 +42,11 @@ class Remedy(Scheme):
         """The settings worth trying, the mildest first."""
         yield {}
 
+    @classmethod
+    def good_enough_s(cls, least_s: float, recorded_s: float) -> float:
+        """The search takes the mildest setting within this time, given the best one's."""
+        return 1.01 * least_s
+
 
 class AsRecorded(Remedy):
     """The stage as it ran, with speculation if the log had it on."""
@@ -71,11 +76,26 @@ class WarmExecutors(Remedy):
 
 
 class AvoidHosts(Remedy):
-    """The slow hosts get no task, and no others take their place."""
+    """The slow hosts get no task."""
 
     kind: Literal["avoid_hosts"] = "avoid_hosts"
+    replaced: StrictBool = False
+    """Healthy hosts take their place."""
+
+    @classmethod
+    def candidates(cls, stage: Stage) -> Iterator[Keys]:
+        yield {}
+        if any(slot.host_factor > 1 for slot in stage.slots):
+            yield {"replaced": True}
+
+    @classmethod
+    def good_enough_s(cls, least_s: float, recorded_s: float) -> float:
+        """Spare hosts may not be at hand, so they must add a good part of the saving."""
+        return least_s + (recorded_s - least_s) / 3
 
     def applied(self, stage: Stage) -> Stage:
+        if self.replaced:
+            return stage.without("slow_hosts")
         if len({slot.host_factor > 1 for slot in stage.slots}) == 1:
             return stage
         never = [Away(0.0, inf)]

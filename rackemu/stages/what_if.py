@@ -13,7 +13,6 @@ _TASKS_PER_SCHEME, _FEWEST_TRIALS, _MOST_TRIALS = 250_000, 2, 20
 _TRIALS_PER_SEARCH_TRIAL = 4
 _SEARCH_SEED = 2**40
 """Added to the seed, so that no remedy is fitted to the draws that judge it."""
-_AS_GOOD = 1.01
 
 
 class Tried(NamedTuple):
@@ -69,7 +68,8 @@ class WhatIf:
             if len(remedies) > 1:
                 rivals = list(map(self._tried, remedies))
                 least_s = min(rival.mean_s for rival in rivals)
-                remedies = [rival.remedy for rival in rivals if rival.mean_s <= _AS_GOOD * least_s]
+                enough_s = max(kind.good_enough_s(least_s, self.recorded_s), least_s)
+                remedies = [rival.remedy for rival in rivals if rival.mean_s <= enough_s]
                 tried += rivals
             best += remedies[:1]
         return best, tried

@@ -15,7 +15,7 @@ from rackemu.traces.overlap import most_at_once
 STRAGGLER = 1.5
 """A task that takes this many times the usual is a straggler, as in Spark's rule."""
 _SLOW = 1.15
-_FALSE_ALARMS = 0.01
+_FALSE_ALARMS = 0.05
 _SIZES = ("size", "records")
 _BETTER_FIT = 0.8
 """A more involved explanation must leave no more than this share of the plainer one's misses."""
@@ -71,7 +71,7 @@ def slow_factors(ratios: Floats, places: Ints, counts: Bools) -> Floats:
     """By place: its median ratio over that of the healthy places, or 1 unless it is slow beyond chance.
 
     Three quarters of its attempts must rank so high among the others' that chance would bring it about,
-    at any of the places, once in a hundred traces. So one slow task does not make a slow host.
+    at any of the places, once in twenty traces. So one slow task does not make a slow host.
     """
     from scipy.special import bdtrc
 

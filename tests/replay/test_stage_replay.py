@@ -179,9 +179,12 @@ def test_a_table_with_no_task_numbers_still_shows_its_retries_and_copies(replay)
     assert replay(healthy + "0,30,killed\n20,30,ok\n")["replay"]["causes_s"]["noise"] == pytest.approx(20)
 
 
-def test_a_slow_host_is_named_whatever_the_advice(replay):
-    result = replay(planted([10] * 16, slow={1: 1.8}))
-    assert result["replay"]["advice"] != "avoid_hosts" and "Mend or replace h1 (1.8x" in result["verdict"]
+def test_a_slow_host_is_replaced_only_where_doing_without_it_would_not_pay(replay):
+    """Without it, one wave of 10 s becomes two."""
+    mild, severe = (replay(planted([10] * 16, slow={1: factor})) for factor in (1.8, 9))
+    assert (means(mild)["avoid_hosts"], means(severe)["avoid_hosts"]) == pytest.approx((10, 20))
+    assert "from h1 (1.8x as slow) to as many healthy hosts" in mild["verdict"]
+    assert "Avoid h1 (9x as slow)" in severe["verdict"]
 
 
 def test_a_stage_that_is_too_large_to_screen_is_named(replay, monkeypatch):
