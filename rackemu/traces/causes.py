@@ -85,7 +85,7 @@ def slow_factors(ratios: Floats, places: Ints, counts: Bools) -> Floats:
     place, count, high, bar, median = (column.to_numpy() for column in figures)
     others_high = len(rows) - np.searchsorted(np.sort(ratios[counts]), bar) - high
     chance = bdtrc(high.astype(int) - 1, count.astype(int), (others_high + 1) / (len(rows) - count + 1))
-    suspect = chance * len(place) < _FALSE_ALARMS
+    suspect = (chance * len(place) < _FALSE_ALARMS) & (count > 1)
     rest = ratios[counts & ~np.isin(places, place[suspect])]
     if len(rest) and (usual := np.median(rest)) > 0:
         slow = suspect & (median >= _SLOW * usual)
