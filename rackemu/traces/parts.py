@@ -50,6 +50,7 @@ class Part:
     name: str
     size_bytes: int
     opener: Callable[[], IO[bytes]]
+    folder: str = ""
     cut_short: bool = False
     """Whether the compressed stream broke off, as that of a log still being written does."""
     _taken_bytes: int = 0

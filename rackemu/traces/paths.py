@@ -41,7 +41,7 @@ def _files_in(folder: Path) -> list[Path]:
 
 def parts_of(file: Path) -> list[Part]:
     """The file, or the members of a zip archive such as Spark's history server hands out."""
-    whole = Part(file.name, file.stat().st_size, lambda: file.open("rb"))
+    whole = Part(file.name, file.stat().st_size, lambda: file.open("rb"), file.parent.name)
     if whole.magic.startswith((b"ustar\0", b"ustar  \0"), 257):
         raise InputError("it is a tar archive; unpack it, and name the folder or file inside")
     if not (whole.magic.startswith(b"PK\3\4") and zipfile.is_zipfile(file)):

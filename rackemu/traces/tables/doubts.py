@@ -12,13 +12,18 @@ from rackemu.traces.tables.header import TIME_LIKE, TIMES, Column, Header, optio
 from rackemu.units import SECONDS
 
 EPOCH_S = (9e8, 5e9)  # 1998 to 2128
+LONGEST_S = 1e9
+"""About 30 years. Any longer duration is refused."""
 FINE_UNITS = ("ms", "us", "ns")
 UNIT_ADVICE = 'give it with --unit, or unit = "..." in a scenario'
 _SPREADSHEET_DAYS = (36_526, 60_000)  # 2000 to 2064
 _MOST_WAITING = 10
 """From start to end, over the duration. The rest may be a wait in a queue."""
 _TOO_LONG_S = 1e5
-_ROWS_OF_A_CLOCK = 8
+_MANY = 100
+"""A typical duration from which on the numbers look as much like ms as like seconds."""
+_STEPS_OF_A_CLOCK = 7
+_CLOCK_NAME = r"(wall|run)?time|.*elapsed.*|(total|cum).*"
 
 
 def stated_units(header: Header, hints: Hints) -> dict[Role, str]:
@@ -87,37 +92,46 @@ def span_ratio(spans_s: pl.Series, durations_s: pl.Series) -> float | None:
 
 def unit_for(ratio: float, most: float = _MOST_WAITING) -> str | None:
     """The unit of durations that gives this ratio when they are read as seconds."""
-    for unit in ("s", *FINE_UNITS, "min", "h"):
-        if 2 / 3 < ratio / float(SECONDS[unit]) < (1.1 if SECONDS[unit] > 1 else most):
-            return unit
-    return None
+    return next((unit for unit in ("s", *FINE_UNITS) if 2 / 3 < ratio / float(SECONDS[unit]) < most), None)
 
 
-def refuse_disagreement(roles: dict[Role, Column], ratio: float) -> None:
-    duration, start, end = (roles[role] for role in TIMES)
+def could_be_coarser(ratio: float) -> bool:
+    """Durations in minutes or hours give this ratio, but so does a long wait in a queue."""
+    return any(2 / 3 < ratio / float(SECONDS[unit]) < 1.5 for unit in ("min", "h"))
+
+
+def refuse_disagreement(roles: dict[Role, Column], ratio: float, is_unit_open: bool) -> None:
+    duration, start, end = (quoted([roles[role].title]) for role in TIMES)
+    option = f"--column duration={option_value(roles['duration'])}"
+    if is_unit_open:
+        fitting = [unit for unit in ("h", "min", "s", *FINE_UNITS) if ratio > 2 / 3 * float(SECONDS[unit])]
+        likely = sorted(fitting[:2], key=lambda unit: unit != "s") or ["s"]
+        option += f" and its unit, such as --unit {' or --unit '.join(likely)}"
     raise InputError(
-        f"from {quoted([start.title])} to {quoted([end.title])} is about {ratio:.3g} times "
-        f"{quoted([duration.title])}. Go by the first two with --column duration= or by the last with "
-        f"--column duration={option_value(duration)} and its --unit"
+        f"from {start} to {end} is about {ratio:.3g} times {duration}"
+        f"{', if that is in seconds' if is_unit_open else ''}. To use {duration}, give {option}. "
+        'To use the starts and ends, give --column duration=""'
     )
 
 
 def refuse_a_clock(cells: pl.DataFrame, column: Column, seconds: pl.Series) -> None:
     """A column such as "time" or "elapsed" may tell when a row was written."""
-    if "duration" in column.name:
-        return
     texts = cells["duration"].drop_nulls() if cells["duration"].dtype == pl.String else None
-    # A length of time seldom has two digits for its hours.
-    is_of_day = texts is not None and texts.str.contains(r"^([12]\d|0[1-9]):\d\d:\d\d").all()
     rows = cells.with_columns(seconds=seconds).drop_nulls("seconds")
-    step = pl.col("seconds").diff()
-    steps = rows.select(step.over("host") if "host" in rows.columns else step).to_series().drop_nulls()
-    if column.name == "time" and is_of_day and rows["seconds"].is_sorted() and len(rows):
+    if rows.is_empty():
+        return
+    # A length of time seldom has two digits for its hours.
+    if (
+        column.name == "time"
+        and texts is not None
+        and texts.str.contains(r"^([12]\d|0[1-9]):\d\d:\d\d").all()
+        and rows["seconds"].is_sorted()
+    ):
         looks = "could be a time of day"
-    elif len(rows) and _is_epoch(rows["seconds"]):
+    elif "duration" not in column.name and _is_epoch(rows["seconds"]):
         looks = "holds times since 1970"
-    elif len(steps) >= _ROWS_OF_A_CLOCK and (steps > 0).all() and _grows_evenly(rows["seconds"], steps):
-        looks = "only ever grows, so it could be a clock"
+    elif re.fullmatch(_CLOCK_NAME, column.name) and _grows_like_a_clock(rows):
+        looks = "grows from row to row, so it could be a clock"
     else:
         return
     raise InputError(
@@ -130,29 +144,49 @@ def _is_epoch(seconds: pl.Series) -> bool:
     return bool(_since_1970(values.min()) and values.max() < 1.01 * values.min())
 
 
-def _grows_evenly(seconds: pl.Series, steps: pl.Series) -> bool:
-    """Durations in sorted order crowd around their median, and a running total does not."""
-    values, gaps = seconds.to_numpy(), steps.to_numpy()
-    return bool(np.median(gaps) > gaps.mean() / 3 and values.max() > 4 * values.min())
+def _grows_like_a_clock(rows: pl.DataFrame) -> bool:
+    """Durations in sorted order grow too, but by uneven steps, since they crowd around their median."""
+    step, values = pl.col("seconds").diff(), rows["seconds"].to_numpy()
+    steps = (
+        rows.select(step.over("host") if "host" in rows.columns else step).to_series().drop_nulls().to_numpy()
+    )
+    if len(steps) < _STEPS_OF_A_CLOCK:
+        return False
+    if (steps >= 0).all() and values.max() > 4 * values.min():  # it may have started at 0
+        if steps.all():
+            return bool(np.median(steps) > steps.mean() / 3)
+        steps = np.diff(values[:: max(len(values) // 10, 1)])  # a coarse clock stands still between rows
+    usual = np.median(steps)
+    return bool(usual > 0 and np.mean(abs(steps - usual) <= usual / 4) >= 0.8)
 
 
 def refuse_doubtful_seconds(cells: pl.DataFrame, header: Header, amounts: pl.Series) -> None:
-    """Whole numbers are often milliseconds, if the rest of the file counts in those."""
-    amounts = amounts.drop_nulls()
-    if not (amounts % 1 == 0).all() or not isinstance(typical := amounts.median(), float):
+    """Whole or large numbers are often milliseconds, if the rest of the file counts in those."""
+    amounts, duration = amounts.drop_nulls(), header.roles["duration"]
+    is_whole, typical = bool((amounts % 1 == 0).all()), amounts.median()
+    if not isinstance(typical, float) or not (is_whole or typical >= _MANY):
         return
     moments = [column for role, column in header.roles.items() if role in TIMES[1:]]
-    signs = (_fine_unit_in(cells, column, typical) for column in (*moments, *header.others))
-    title, unit = next(filter(None, signs), (None, "us"))
-    if title or typical > _TOO_LONG_S:
-        why = f"{quoted([title])} counts in {unit}" if title else f"{typical:,.0f} s would be over a day"
+    # A fraction speaks for seconds, so a column such as gc_ms is then no sign against them.
+    others = [
+        column
+        for column in header.others
+        if is_whole or column.unit not in SECONDS or duration.name in column.name
+    ]
+    signs = (_fine_unit_in(cells, column, is_whole and typical >= _MANY) for column in (*moments, *others))
+    doubt = f"the unit of {quoted([duration.title])} may not be seconds, as"
+    if sign := next(filter(None, signs), None):
+        title, unit = sign
         raise InputError(
-            f"the unit of {quoted([header.roles['duration'].title])} may not be seconds, as {why}; "
-            f"give it, as in --unit {unit} (or --unit s)"
+            f"{doubt} {quoted([title])} counts in {unit}; give it, as in --unit {unit} (or --unit s)"
+        )
+    if _TOO_LONG_S < typical <= LONGEST_S:
+        raise InputError(
+            f"{doubt} {typical:,.0f} s would be over a day; give it, as in --unit us (or ns, ms or s)"
         )
 
 
-def _fine_unit_in(cells: pl.DataFrame, column: Column, typical: float) -> tuple[str, str] | None:
+def _fine_unit_in(cells: pl.DataFrame, column: Column, do_dates_count: bool) -> tuple[str, str] | None:
     if column.unit in SECONDS:
         fine = (unit for unit in FINE_UNITS if SECONDS[unit] == SECONDS[column.unit])
         return next(((column.title, unit) for unit in fine), None)
@@ -165,5 +199,7 @@ def _fine_unit_in(cells: pl.DataFrame, column: Column, typical: float) -> tuple[
     moment = texts.cast(pl.Float64, strict=False).median()
     if isinstance(moment, float) and (unit := _since_1970(moment)) in FINE_UNITS:
         return column.title, str(unit)
-    has_millis = typical >= 100 and texts.str.contains(r":\d\d[.,]0*[1-9]").any()
-    return (column.title, "ms") if has_millis else None
+    millis = (
+        r":\d\d[.,]0*[1-9]" if do_dates_count else r"\.\d{3}GMT$"
+    )  # the last is Spark's, which counts in ms
+    return (column.title, "ms") if texts.str.contains(millis).any() else None

@@ -33,12 +33,23 @@ _LIKELY_DURATION = (
     ".+(?:duration|exectime|executiontime|elapsed|runtime)|latency|responsetime|computetime|took"
 )
 _A_LENGTH = r"^(?!date|start|end|submit|creat).*time(?!stamp|out|zone|limit)|latency|duration"
-ERROR = r"err|errmsg|.*(error|exception|failure)s?(message|msg|type|code|reason|name)?|traceback"
+_SETTING = "((fail|stop|exit|abort|retry|continue)?on|ignore|allow|max|std)(error|exception|failure)"
+ERROR = (
+    rf"err|errmsg|(?!{_SETTING}).*(error|exception|failure)s?(message|msg|type|code|reason|name)?|traceback"
+)
 EXIT = r"exit|rc|retcode|.*(exit|return)(code|status|val|value)"
-FLAG = r"(is|has|was)?(ok|success|successful|succeeded|failed|killed|cancell?ed|censored|timedout|timeout)"
-OUTCOME = rf"{ERROR}|{EXIT}|{FLAG}|signal|event|.*(status|state|outcome|result)(code)?"
-SURE_KIND = r"(task|op|event|span|record|row)?(phase|kind|type|category)|cat|op|operation|action|activity"
-KIND = rf"{SURE_KIND}|(task|job|op|step)?name|event|task|func(tion)?(name)?|label|process|rule|kernel"
+FLAG = (
+    r"(is|has|was)?(ok|success|successful|succeeded|passed|completed|failed|crashed|oom|oomkilled|evicted"
+    r"|preempted|killed|aborted|cancell?ed|censored|timedout|timeout)"
+)
+STATUS = r"phase|conclusion|event|.*reason|.*(status|state|outcome|result)(code)?|.*(http|response)code"
+OUTCOME = rf"{ERROR}|{EXIT}|{FLAG}|signal|{STATUS}"
+WORK_KIND = r"(task|op|event|span|record|row)?phase|op|operation|action|activity"
+SURE_KIND = rf"{WORK_KIND}|(task|op|event|span|record|row)?(kind|type|category)|cat"
+KIND = (
+    rf"{SURE_KIND}|(task|job|op|step)?name|event|task(id)?|func(tion)?(name)?|label|process|rule|kernel"
+    r"|mode|direction"
+)
 TIME_LIKE = r"ts|.*(time|timestamp|date|submit|submitted|created|createdat)"
 _BARE_UNITS = ("sec", "secs", "seconds", "ms", "millis", "milliseconds")
 _SHORT_UNITS = {"nanos": "ns", "micros": "us", "usecs": "us", "msecs": "ms", "millisecs": "ms"}
@@ -58,6 +69,7 @@ class Column:
 def _column(position: int, title: str) -> Column:
     text = unicodedata.normalize("NFKC", title).strip()
     text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()
+    text = re.sub(r"(duration|time|latency|elapsed)([mun]s|[mun]?secs?|millis|seconds)$", r"\1 \2", text)
     words = [_SHORT_UNITS.get(word, word) for word in re.findall(r"[^\W_]+", text)]
     unit = words.pop() if words and words[-1] in SECONDS else None
     if not unit and words[1:] and words[0] in _LEADING_UNITS:

@@ -1,7 +1,7 @@
 """The tables that known tools write. Whatever an entry leaves out is found as in any other table."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rackemu.traces.hints import Outcome, Role
 
@@ -14,6 +14,8 @@ class KnownTable:
     columns: Mapping[Role, str] = field(default_factory=dict)
     """The first of these titles that a file has plays the role. An empty one leaves the role out."""
     unit: str | None = None
+    has_whole_times: bool = False
+    """Its bare numbers never have a fraction, so a table whose numbers do is not in `unit` for sure."""
     statuses: Mapping[str, Outcome] = field(default_factory=dict)
     where: Mapping[str, str] = field(default_factory=dict)
     group_ending: str | None = None
@@ -22,35 +24,29 @@ class KnownTable:
     """Its own word for no value."""
     ends_in_free_text: bool = False
     """Its last column may hold separators and quotes."""
+    has_a_file_per_job: bool = False
     row: str | None = None
     """If it has no header: a pattern for a row. `signature` then has all the titles."""
     note: str | None = None
 
 
-_NEXTFLOW_STATUSES: Mapping[str, Outcome] = {"CACHED": "ok", "NEW": "unfinished", "SUBMITTED": "unfinished"}
+_NEXTFLOW = KnownTable(
+    "nextflow",
+    ["realtime", "hash|native_id|workdir|%cpu|%mem|peak_rss|peak_vmem|rchar"],
+    {"duration": "realtime", "group": "process|name|task", "status": "status|exit", "end": "", "task": ""},
+    unit="ms",
+    has_whole_times=True,
+    statuses={"CACHED": "ok", "NEW": "unfinished", "SUBMITTED": "unfinished"},
+    group_ending=r" \(.*",
+)
 
 KNOWN_TABLES = (
-    KnownTable(
-        "nextflow",
-        ["realtime", "task_id|hash|native_id|process|%cpu|peak_rss|rchar"],
-        {
-            "duration": "realtime",
-            "group": "process|name|task",
-            "status": "status|exit",
-            "end": "",
-            "task": "",
-        },
-        unit="ms",
-        statuses=_NEXTFLOW_STATUSES,
-        group_ending=r" \(.*",
-    ),
-    KnownTable(
-        "nextflow",
-        ["duration", "task_id", "hash|native_id"],
-        {"group": "process|name", "status": "status|exit", "start": "", "end": "", "task": ""},
-        unit="ms",
-        statuses=_NEXTFLOW_STATUSES,
-        group_ending=r" \(.*",
+    _NEXTFLOW,
+    replace(_NEXTFLOW, signature=["realtime", "process|name", "task_id|status|exit|submit|cpus"]),
+    replace(
+        _NEXTFLOW,
+        signature=["duration", "task_id", "hash", "process|name", "native_id|workdir|exit"],
+        columns={**_NEXTFLOW.columns, "duration": "duration", "start": ""},
         note="Nextflow's duration includes the wait in the queue; add realtime to trace.fields.",
     ),
     KnownTable(
@@ -61,7 +57,23 @@ KNOWN_TABLES = (
         statuses={"-1": "killed"},  # by --timeout
         ends_in_free_text=True,
     ),
-    KnownTable("snakemake", ["s", "h:m:s"], {"duration": "s", "group": "rule_name"}, unit="s"),
+    KnownTable(
+        "snakemake",
+        ["s", "h:m:s"],
+        {"duration": "s", "group": "rule_name"},
+        unit="s",
+        has_a_file_per_job=True,
+    ),
+    KnownTable(
+        "aws-lambda",
+        [
+            "@duration|duration",
+            "@billedduration|billed duration",
+            "@memorysize|memory size|@maxmemoryused|max memory used",
+        ],
+        {"duration": "@duration|duration"},
+        unit="ms",
+    ),
     KnownTable(
         "swf",
         [

@@ -12,7 +12,12 @@ from rackemu.traces.json_stream import is_json
 from rackemu.traces.model import COLUMNS, Trace, first_reason, quoted
 from rackemu.traces.parts import Part
 from rackemu.traces.tables.grid import Grid
-from rackemu.traces.tables.kinds import refuse_mixed_kinds, settle_grouping
+from rackemu.traces.tables.kinds import (
+    are_ranks_of_workers,
+    refuse_mixed_files,
+    refuse_mixed_kinds,
+    settle_grouping,
+)
 from rackemu.traces.tables.numbers import decimal_mark, numbers
 from rackemu.traces.tables.parquet import parquet_grids
 from rackemu.traces.tables.records import json_grid
@@ -28,23 +33,35 @@ def read(parts: Sequence[Part], hints: Hints) -> Trace:
     if hints.unit and hints.unit.lower() not in SECONDS:
         raise InputError(f"{quoted([hints.unit])} is not a unit of time; use ns, us, ms, s, min, h or d")
     trace, first = Trace("table"), None
+    unwanted: dict[str, list[str]] = {}
     parquet = parquet_grids([part for part in parts if _is_parquet(part)], hints)
     for part in parts:
         try:
             grid = next(parquet) if _is_parquet(part) else _open_grid(part, hints)
-            _read_grid(grid, hints, trace)
+            _read_grid(grid, hints, trace, unwanted)
             first = first or grid.header
             if set(grid.header.roles) - {"status"} != set(first.roles) - {"status"}:
                 raise InputError(f"its columns differ from those of {parts[0].name}")
         except InputError as error:
             raise InputError(f"{part.name}: {error}" if parts[1:] else str(error)) from error
     assert first
+    refuse_mixed_files(parts, first, hints)
+    if hints.where and unwanted and not trace.attempts.width:
+        title, values = unwanted.popitem()
+        raise InputError(f"--where leaves no row; {quoted([title])} is {quoted(dict.fromkeys(values))}")
     roles, known = first.roles, first.known
     trace.format, trace.columns = known.name, {role: column.title for role, column in roles.items()}
     trace.notes = list(dict.fromkeys([*trace.notes, *filter(None, [known.note])]))
     if trace.attempts.width:
         _merge_spellings(trace)
         trace.bound_unfinished()
+        is_ranked = "host" in roles and roles["host"].name == "rank" and "host" not in hints.columns
+        if is_ranked and not are_ranks_of_workers(trace.attempts["host"]):
+            trace.attempts = trace.attempts.drop("host")
+            title = quoted([trace.columns.pop("host")])
+            trace.notes.append(
+                f"{title} does not seem to number workers; if it does, give --column host=rank."
+            )
         grouped_by = roles["group"].name if "group" in roles else ""
         if "round" in roles or grouped_by.startswith("round"):
             trace.group_noun = "round"
@@ -68,7 +85,7 @@ def _open_grid(part: Part, hints: Hints) -> Grid:
     return text_grid(part.head, part.blocks(), hints)
 
 
-def _read_grid(grid: Grid, hints: Hints, trace: Trace) -> None:
+def _read_grid(grid: Grid, hints: Hints, trace: Trace, unwanted: dict[str, list[str]]) -> None:
     """The first rows settle what the names leave open."""
     header, next_row = grid.header, grid.first_row
     hints = replace(hints, statuses={**header.known.statuses, **hints.statuses})
@@ -84,7 +101,7 @@ def _read_grid(grid: Grid, hints: Hints, trace: Trace) -> None:
             trace.skipped["units_row"] += 1
             cells = cells.slice(1)
         next_row += len(batch)
-        if not len(cells := wanted_rows(cells, header, trace.skipped)):
+        if not len(cells := wanted_rows(cells, header, trace.skipped, unwanted)):
             continue
         if statuses is None:
             settle_grouping(cells, header, hints)

@@ -136,10 +136,15 @@ def labels(cells: pl.Series, missing: str | None = None) -> pl.Series:
     return texts.replace(missing, None) if missing else texts
 
 
-def wanted_rows(cells: pl.DataFrame, header: Header, skipped: Counter[str]) -> pl.DataFrame:
+def wanted_rows(
+    cells: pl.DataFrame, header: Header, skipped: Counter[str], unwanted: dict[str, list[str]]
+) -> pl.DataFrame:
+    """Where a column leaves no row, `unwanted` gains some of its values, under its title."""
     for column, values in header.where.items():
-        found = labels(cells[str(column.position)]).fill_null("").str.to_lowercase()
-        kept = cells.filter(found.is_in([value.lower() for value in values]))
+        found = labels(cells[str(column.position)]).fill_null("")
+        kept = cells.filter(found.str.to_lowercase().is_in([value.lower() for value in values]))
         skipped[f"other_{column.name}"] += len(cells) - len(kept)
+        if len(cells) and not len(kept):
+            unwanted.setdefault(column.title, []).extend(found.unique(maintain_order=True).head(1000))
         cells = kept
     return cells

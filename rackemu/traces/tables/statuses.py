@@ -1,7 +1,7 @@
 """What the words in a table's status column mean."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -14,7 +14,7 @@ from rackemu.traces.tables.rows import labels
 _WORDS: dict[Outcome, str] = {
     "ok": "ok okay success successful succeed succeeded done complete completed finish finished pass passed",
     "failed": "fail failed failure error errored err exception exceptionfailure crash crashed lost evict"
-    " evicted preempted oom outofmemory nodefail",
+    " evicted preempted oom oomkilled outofmemory nodefail",
     "killed": "kill killed taskkilled cancel cancelled canceled timeout timedout aborted interrupted"
     " censored",
     "unfinished": "running unfinished inprogress incomplete active started pending queued waiting",
@@ -22,6 +22,8 @@ _WORDS: dict[Outcome, str] = {
 _MEANINGS = {word: outcome for outcome, words in _WORDS.items() for word in words.split()}
 _DOUBTFUL = ("result", "ok", "killed")
 _YES, _NO = ("true", "yes", "y", "1"), ("false", "no", "n", "0")
+_HTTP_CODE = r"[2-5]\d\d"
+_LOG_FILE = r"^(/dev/null|\S+\.(err|stderr|out|log|txt|e\d+))$"
 
 
 def status_columns(cells: pl.DataFrame, header: Header, hints: Hints) -> list[Column]:
@@ -29,10 +31,12 @@ def status_columns(cells: pl.DataFrame, header: Header, hints: Hints) -> list[Co
     main = header.roles.get("status")
     if "status" in hints.columns or (main and "status" in header.known.columns):
         return [main] if main else []
-    found = [main] if main and (main.name not in _DOUBTFUL or _holds_statuses(cells, main, hints)) else []
+    found = []
+    if main and (main.name not in _DOUBTFUL or _holds_statuses(cells, main, header, hints)):
+        found.append(main)
     others = (column for column in header.others if re.fullmatch(OUTCOME, column.name))
     for column in sorted(others, key=lambda column: bool(re.fullmatch(ERROR, column.name))):
-        if _holds_statuses(cells, column, hints) and (not found or _is_all_known(cells, column, hints)):
+        if _holds_statuses(cells, column, header, hints) and (not found or _adds_to(cells, column, hints)):
             found.append(column)
     return found
 
@@ -52,7 +56,7 @@ def outcomes_of(
         takes_over = (outcome.is_null() | ((outcome == "ok") & (said != "ok"))).fill_null(
             False
         ) & said.is_not_null()
-        if column is not columns[0]:
+        if column is not columns[0] and column.name != "conclusion":  # that says how a "completed" job went
             _refuse_contradiction(cells.filter(takes_over), status.filter(takes_over), columns[0], column)
         if column is not columns[0] or re.fullmatch(ERROR, column.name):
             words = pl.repeat(column.title, len(cells), eager=True)
@@ -63,7 +67,7 @@ def outcomes_of(
 def _refuse_contradiction(cells: pl.DataFrame, statuses: pl.Series, main: Column, other: Column) -> None:
     """A code such as 0 or 200 says less than the word "succeeded" does."""
     for word in statuses.unique(maintain_order=True).drop_nulls():
-        if _MEANINGS.get(_bare(word)) == "ok":
+        if _MEANINGS.get(_bare(word)) == "ok" or _bare(word) in ("true", "yes"):
             row, value = cells.filter(statuses == word).select("row", str(other.position)).row(0)
             raise InputError(
                 f"row {row} has {quoted([word])} under {quoted([main.title])}, but {quoted([value])} under "
@@ -82,41 +86,68 @@ def _outcome_of(status: str, column: Column, hints: Hints) -> Outcome:
     )
 
 
-def _meaning(status: str, column_name: str, hints: Hints) -> Outcome | None:
-    word = _bare(status)
+def word_meaning(status: str, hints: Hints) -> Outcome | None:
+    """What the word means under any name."""
     stated = {_bare(own): outcome for own, outcome in hints.statuses.items()}
-    if outcome := stated.get(word) or _MEANINGS.get(word):
+    return stated.get(_bare(status)) or _MEANINGS.get(_bare(status))
+
+
+def tell_of_endings(words: Iterable[str], hints: Hints) -> bool:
+    """Words such as "active" and "waiting" describe much besides tasks."""
+    return any(word_meaning(word, hints) not in (None, "unfinished") for word in words)
+
+
+def _meaning(status: str, column_name: str, hints: Hints) -> Outcome | None:
+    if outcome := word_meaning(status, hints):
         return outcome
+    word = _bare(status)
     if word.lstrip("-").isdigit() and (column_name == "signal" or re.fullmatch(EXIT, column_name)):
         return "ok" if not word.strip("0") else "killed" if column_name == "signal" else "failed"
     if (flagged := _MEANINGS.get(re.sub("^(is|has|was)", "", column_name))) and word in _YES + _NO:
         return flagged if word in _YES else "failed" if flagged == "ok" else "ok"
     if re.fullmatch(ERROR, column_name):
         return "ok" if word in (*_NO, "", "noerror") else "failed"
-    if re.fullmatch(r"[245]\d\d", word):  # HTTP
-        return "ok" if word[0] == "2" else "failed"
+    if re.fullmatch(_HTTP_CODE, word):
+        return "ok" if word[0] in "23" else "failed"
     return None
 
 
-def _holds_statuses(cells: pl.DataFrame, column: Column, hints: Hints) -> bool:
+def _holds_statuses(cells: pl.DataFrame, column: Column, header: Header, hints: Hints) -> bool:
     """A "result" may be what the tasks computed, an "ok" a count, and an "error" a measure of accuracy."""
-    texts = labels(cells[str(column.position)]).unique().drop_nulls()
-    words, amounts = (
-        set(map(_bare, texts)),
-        texts.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls(),
+    name, texts = column.name, labels(cells[str(column.position)])
+    distinct = texts.unique().drop_nulls()
+    if distinct.is_empty():
+        return not name.endswith(("phase", "reason"))
+    amounts = (
+        distinct.str.replace(",", ".").str.strip_chars_end(" %").cast(pl.Float64, strict=False).drop_nulls()
     )
-    if re.fullmatch(f"{ERROR}|{EXIT}|signal", column.name):
-        has_good = "0" in words or labels(cells[str(column.position)]).has_nulls() or "code" in column.name
-        return not len(amounts) or bool((amounts % 1 == 0).all() and has_good)
-    if re.fullmatch(FLAG, column.name):
-        return words <= {*_YES, *_NO, *_MEANINGS}
-    is_a_code = bool(re.search("status(code)?$", column.name)) and len(amounts) == len(words) > 1
-    return is_a_code or not words or not words.isdisjoint([*_MEANINGS, *map(_bare, hints.statuses)])
+    words = set(map(_bare, distinct))
+    if re.fullmatch(f"{ERROR}|{EXIT}|signal", name) and len(amounts):
+        has_exits = any(re.fullmatch(EXIT, other.name) for other in (*header.roles.values(), *header.others))
+        clear = (texts.fill_null("0") == "0").sum() / len(texts)
+        # Under a name that could be a measure's, only a flag or the exception marks a failure.
+        is_a_code = re.fullmatch(EXIT, name) or (name == "signal" and has_exits) or words <= {"0", "1"}
+        return bool((amounts % 1 == 0).all() and ("code" in name or clear > (0 if is_a_code else 0.5)))
+    if re.fullmatch(ERROR, name):
+        return not distinct.str.contains(_LOG_FILE).all()
+    if re.fullmatch(EXIT, name) or (name == "signal" and any(word.startswith("sig") for word in words)):
+        return True
+    if re.fullmatch(FLAG, name):
+        return words <= {*_YES, *_NO, *_MEANINGS} and (name, words) != ("timeout", {"1"})  # a limit of 1 s
+    if name == "phase" and not all(word_meaning(word, hints) for word in distinct):
+        return False
+    if re.search("(status|code)$", name) and any(re.fullmatch(_HTTP_CODE, word) for word in words):
+        return True
+    has_codes = bool(re.search("status(code)?$", name)) and len(amounts) == len(words) > 1
+    return has_codes or tell_of_endings(distinct, hints)
 
 
-def _is_all_known(cells: pl.DataFrame, column: Column, hints: Hints) -> bool:
+def _adds_to(cells: pl.DataFrame, column: Column, hints: Hints) -> bool:
+    """Beside the main column, one with unknown words is passed over, unless it plainly reports a failure."""
     words = labels(cells[str(column.position)]).unique().drop_nulls()
-    return all(_meaning(word, column.name, hints) for word in words)
+    return all(_meaning(word, column.name, hints) for word in words) or (
+        not column.name.endswith("reason") and any(word_meaning(word, hints) == "failed" for word in words)
+    )
 
 
 def _bare(status: str) -> str:

@@ -11,7 +11,9 @@ from rackemu.traces.tables import dates
 from rackemu.traces.tables.doubts import (
     EPOCH_S,
     FINE_UNITS,
+    LONGEST_S,
     UNIT_ADVICE,
+    could_be_coarser,
     refuse_a_clock,
     refuse_disagreement,
     refuse_doubtful_seconds,
@@ -25,7 +27,7 @@ from rackemu.traces.tables.numbers import MISSING, decimal_mark, numbers, spelle
 from rackemu.units import SECONDS
 
 _EXACTLY = 1.1
-_LONGEST_S, _DAY_S = 1e9, 86_400
+_DAY_S = 86_400
 _DATE = r"\d[-/. ]\w+[-/. ,]+\d.*:|^\pL.*\d:|^\d{8}.*:"
 _ZONE = r":[\d.,]+ ?([Zz]|UTC|GMT|[-+][\d:]+)$"
 _IN_SECONDS = r"(?i):|\d\s*s(ec(ond)?s?)?$"
@@ -45,6 +47,7 @@ class Clock:
         self.units = stated_units(header, hints)
         self.mark: str | None = ""
         self._given = hints.unit.lower() if hints.unit else header.known.unit
+        self._is_unit_given = bool(hints.unit)
         self._is_chosen = "duration" in hints.columns or "duration" in header.known.columns
         self._has_clock, self._is_settled = "start" in self.roles, False
         self._is_clock_assumed = False
@@ -55,6 +58,9 @@ class Clock:
         if self.mark == "":
             self.mark = decimal_mark((cells[role] for role in TIMES if role in self.roles), self.separator)
         source: Role = "duration" if "duration" in self.roles else "end"
+        if source == "end" and "unit" in self.roles and not self._given:
+            stated = [unit for unit in _unit_names(cells).unique() if unit in SECONDS]
+            self._given = stated[0] if len(stated) == 1 else None
         times = self._starts_and_ends(cells)
         if source == "duration":
             amounts = self._durations(cells)
@@ -66,7 +72,7 @@ class Clock:
             times = times.with_columns(
                 duration_s=self._seconds("duration", amounts).fill_null(times["duration_s"])
             )
-        too_long = times["duration_s"] > _LONGEST_S
+        too_long = times["duration_s"] > LONGEST_S
         self._refuse(
             cells, source, too_long, f"gives over 30 years; if its unit is not seconds, {UNIT_ADVICE}"
         )
@@ -92,8 +98,19 @@ class Clock:
             seconds = column.dt.total_microseconds(fractional=True) / 1e6
             return _Amounts(seconds.clear(len(seconds)), seconds)
         amounts = self._amounts(cells, "duration", "a time such as 1.5, 12 ms or 0:01:30")
-        if "unit" in self.roles:
-            amounts = _with_units(amounts, cells["unit"])
+        if "unit" in self.roles and self.roles["duration"].unit not in SECONDS:
+            units = _unit_names(cells)
+            amounts = _with_units(amounts, units)
+            if "duration" not in self.units:
+                are_ticks = units.str.contains("cycle|tick(s|$)|jiff") & amounts.bare.is_not_null()
+                self._refuse(
+                    cells, "unit", are_ticks, "has no fixed length; convert the durations to a unit of time"
+                )
+        if self.header.known.has_whole_times and not self._is_unit_given:
+            why = f"has a fraction, unlike the times of {self.header.known.name}, so its unit is not known"
+            self._refuse(
+                cells, "duration", amounts.bare % 1 > 0, f"{why}; give it, as in --unit s (or --unit ms)"
+            )
         if "duration" not in self.units and amounts.bare.count():
             spelled = column.filter(amounts.spelled_s.is_not_null()).cast(pl.String)
             if not spelled.str.contains(_IN_SECONDS).all():
@@ -121,8 +138,9 @@ class Clock:
         elif self._is_clock_assumed and ratio > 1 and (unit := unit_for(1 / ratio, _EXACTLY)):
             self.units.update({"start": unit, "end": unit})
         elif unit_for(ratio) != "s":
-            if not self._is_chosen or (is_open and ratio < 1):
-                refuse_disagreement(self.roles, ratio)
+            is_unit_doubtful = is_open and (ratio < 1 or could_be_coarser(ratio))
+            if is_unit_doubtful or not (self._is_chosen or (self._is_unit_given and ratio > 1)):
+                refuse_disagreement(self.roles, ratio, is_open)
             if ratio < 1:
                 self._drop_clock("the durations are longer than from start to end")
 
@@ -196,9 +214,14 @@ class Clock:
             raise InputError(f"row {row}, column {quoted([self.roles[role].title])}: {quoted([value])} {why}")
 
 
+def _unit_names(cells: pl.DataFrame) -> pl.Series:
+    """Benchmarks write such as "ms/op"."""
+    return cells["unit"].cast(pl.String).str.to_lowercase().str.replace(r"\s*(/| per ).*", "")
+
+
 def _with_units(amounts: _Amounts, units: pl.Series) -> _Amounts:
     """A column may give each row's unit. Words that are no unit of time mean something else."""
-    scale = unit_seconds(units.cast(pl.String).str.to_lowercase())
+    scale = unit_seconds(units)
     return _Amounts(
         amounts.bare.set(scale.is_not_null(), None), amounts.spelled_s.fill_null(amounts.bare * scale)
     )
