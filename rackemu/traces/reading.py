@@ -11,7 +11,7 @@ import polars as pl
 
 from rackemu.errors import InputError
 from rackemu.traces import formats
-from rackemu.traces.formats import unreadable
+from rackemu.traces.formats import chrome, unreadable
 from rackemu.traces.hints import Hints
 from rackemu.traces.model import ALL, FAILED, SUCCEEDED, UNNAMED, Trace, by_reason, quoted, tally
 from rackemu.traces.parts import Part
@@ -53,9 +53,10 @@ def _read(files: Sequence[Path], hints: Hints, name: str) -> Trace:
     reader = known.pop() if known else table
     trace: Trace = reader.read([part for part, own in zip(parts, readers) if own is reader], hints)
     trace.name, trace.size_bytes = name, sum(file.stat().st_size for file in files)
-    if reader is not table and hints.where and trace.format != "chrome":
+    if reader is not table and hints.where and reader is not chrome:
         raise InputError("--where is for tables and Chrome traces; choose a part of this format with --group")
-    if reader is not table and (hints.unit or hints.statuses or (hints.columns and not trace.columns)):
+    are_statuses_unused = hints.statuses and reader is not chrome
+    if reader is not table and (hints.unit or are_statuses_unused or (hints.columns and not trace.columns)):
         trace.notes.append(
             "This format fixes its own columns, units and statuses; those given were not needed."
         )
@@ -78,7 +79,11 @@ def _finish(trace: Trace) -> None:
         failed = {} if attempts.is_empty() else tally(attempts.select(_outcome_words(trace)).to_series())
         reasons = failed | trace.not_counted | trace.skipped
         found = by_reason(reasons) or "no attempts at all"
-        raise InputError(f"it holds no successful task attempt with a duration ({found})")
+        way_out = ""
+        if failed and trace.format == "table" and "status" in trace.columns:
+            title = quoted([trace.columns["status"]])
+            way_out = f'. If {title} does not say how the tasks ended, give --column status=""'
+        raise InputError(f"it holds no successful task attempt with a duration ({found}){way_out}")
     attempts = attempts.drop(column.name for column in attempts if column.null_count() == len(column))
     group = pl.col("group").fill_null(UNNAMED) if "group" in attempts.columns else pl.lit(ALL, pl.Categorical)
     attempts = attempts.with_columns(group=group)

@@ -71,6 +71,21 @@ def test_sparks_rest_api(read, saved):
     assert groups == [1, 2]
 
 
+def test_two_spark_applications_are_not_taken_for_repeats(saved):
+    same, again, other = (saved(json.dumps([rest_task(0) | {"duration": ms}])) for ms in (400, 400, 9000))
+    assert attempts(read_trace([same, again])) == [(0.4, "ok")]
+    with pytest.raises(InputError, match="several applications"):
+        read_trace([same, other])
+
+
+def test_hyperfine(read):
+    result = {"command": "sort", "mean": 1.5, "times": [1, 2], "exit_codes": [0, 1]}
+    assert attempts(read(json.dumps({"results": [result]})), "group") == [
+        (1, "ok", "sort"),
+        (2, "failed", "sort"),
+    ]
+
+
 def test_sacct_json_old_and_new(read):
     def job(state, start, elapsed):
         times = {"start": start, "end": start + elapsed, "elapsed": elapsed}
@@ -88,6 +103,48 @@ def test_wfformat_old_and_new(read):
     for workflow in (new, old):
         trace = read(json.dumps({"schemaVersion": "1", "workflow": workflow}))
         assert attempts(trace, "group", "host") == [(2, "ok", "mul", "a")]
+
+
+def test_wfformat_groups_by_the_specified_name_without_its_tag(read):
+    names = {"ID1": "split", "ID2": "A:sort__chr1_5-9__ID02"}
+    workflow = {
+        "specification": {"tasks": [{"id": key, "name": name} for key, name in names.items()]},
+        "execution": {"tasks": [{"id": key, "runtimeInSeconds": 2} for key in names]},
+    }
+    trace = read(json.dumps({"schemaVersion": "1.5", "workflow": workflow}))
+    assert trace.attempts["group"].to_list() == ["split", "A:sort"]
+
+
+def test_a_chosen_chrome_event_keeps_its_status(read):
+    events = [
+        {"ph": "X", "cat": "c", "pid": 1, "ts": 0, "dur": 1e6, "args": {"status": word}}
+        for word in ("OK", "failed", "LATE")
+    ]
+    with pytest.raises(InputError, match=r"LATE.*--status"):
+        read(json.dumps(events), where={"cat": "c"})
+    trace = read(json.dumps(events), where={"cat": "c"}, statuses={"LATE": "killed"})
+    assert attempts(trace) == [(1, "ok"), (1, "failed"), (1, "killed")]
+
+
+def test_where_chooses_among_rays_tasks(read):
+    def span(category, name, ts, **args):
+        return {
+            "ph": "X",
+            "cat": category,
+            "name": name,
+            "pid": "a",
+            "tid": "w",
+            "ts": ts,
+            "dur": 1e6,
+            "args": args,
+        }
+
+    events = [span("task", "f", 0), span("task", "g", 2e6), span("task", "f", 4e6)]
+    events.append(span("task:execute", "task:execute", 4e6, traceback="boom"))
+    assert attempts(read(json.dumps(events), where={"name": "f"}), "group") == [
+        (1, "ok", "f"),
+        (1, "failed", "f"),
+    ]
 
 
 def test_a_chrome_trace_needs_its_category_and_may_break_off(read):

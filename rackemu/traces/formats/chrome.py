@@ -15,6 +15,7 @@ from rackemu.traces.hints import Hints
 from rackemu.traces.json_stream import has_keys, json_records
 from rackemu.traces.model import Trace, first_reason, quoted
 from rackemu.traces.parts import Part
+from rackemu.traces.tables.statuses import tell_of_endings, word_meaning
 
 _ROW = {
     "cat": pl.String,
@@ -28,7 +29,6 @@ _ROW = {
     "status": pl.String,
 }
 _CHOOSABLE = ("cat", "name", "pid", "tid")
-_OUTCOMES = {"done": "ok", "cancelled": "killed", "crashed": "failed", "running": "unfinished"}
 _CAT, _NAME = pl.col("cat"), pl.col("name")
 
 
@@ -65,18 +65,13 @@ def read(parts: Sequence[Part], hints: Hints) -> Trace:
             one for found in json_records(part, _Event, "a Chrome trace") for one in found.events or [found]
         ]
         spans = _spans(events)
-        if hints.where:
+        trace.format, trace.group_noun, tasks = _tasks(part, spans, hints)
+        if parts[1:] and trace.format == "chrome":
             # Each process of a job may have a file of its own, with the same numbers in it.
-            host = pl.format("{}/{}", pl.lit(part.name), "pid") if parts[1:] else pl.col("pid")
-            tasks = _chosen(spans, hints).with_columns(group=_NAME, host=host, status=None)
-        elif re.search(r'"program"\s*:\s*"rackemu"', part.head):
-            trace.format, trace.group_noun, tasks = "rackemu-perfetto", "scheme", _own_tasks(spans)
-        elif spans["cat"].str.contains("^task:(execute$|:)").any():
-            trace.format, trace.group_noun, tasks = "ray", "task name", _ray_tasks(spans)
-        else:
-            raise _no_category(spans)
+            tasks = tasks.with_columns(host=pl.format("{}/{}", pl.lit(part.name), "pid"))
+        tasks = _chosen(tasks, hints)
         trace.skipped["other_event"] += len(events) - len(tasks)
-        said = pl.col("status").cast(pl.String).replace_strict(_OUTCOMES, default="ok")
+        said = _outcomes(tasks["status"], hints)
         trace.add(
             tasks.with_columns(
                 first_reason(negative_duration=pl.col("dur") < 0),
@@ -87,6 +82,34 @@ def read(parts: Sequence[Part], hints: Hints) -> Trace:
         )
     trace.bound_unfinished()
     return trace
+
+
+def _tasks(part: Part, spans: pl.DataFrame, hints: Hints) -> tuple[str, str, pl.DataFrame]:
+    """The format's name, its noun for a group, and the spans that may be tasks."""
+    categories = [value for field, value in hints.where.items() if field.lower() in ("cat", "category")]
+    known = None
+    if re.search(r'"program"\s*:\s*"rackemu"', part.head):
+        known = "rackemu-perfetto", "scheme", _own_tasks(spans)
+    elif spans["cat"].str.contains("^task:(execute$|:)").any():
+        known = "ray", "task name", _ray_tasks(spans)
+    if known and all(category in known[2]["cat"] for category in categories):
+        return known
+    if not hints.where:
+        raise _no_category(spans)
+    return "chrome", "event name", spans.with_columns(group=_NAME, host="pid")
+
+
+def _outcomes(statuses: pl.Series, hints: Hints) -> pl.Expr:
+    """An argument called status may be about something else, such as a cache."""
+    meanings = {word: word_meaning(word, hints) for word in statuses.unique(maintain_order=True).drop_nulls()}
+    if not tell_of_endings(meanings, hints):
+        return pl.lit("ok")
+    if unknown := [word for word, outcome in meanings.items() if not outcome]:
+        raise InputError(
+            f"the status {quoted(unknown)} could mean success or failure. Say which of ok, failed, killed or"
+            " unfinished it is, as in --status WORD=ok"
+        )
+    return pl.col("status").replace_strict(meanings, default="ok")
 
 
 def _spans(events: Sequence[_Event]) -> pl.DataFrame:
@@ -126,7 +149,11 @@ def _paired(events: Iterable[_Event]) -> Iterator[_Event]:
         if event.ph == "B":
             stack.append(event)
         elif stack:
-            yield msgspec.structs.replace(stack[-1], dur=event.ts - stack.pop().ts)
+            begin = stack.pop()
+            has_status = isinstance(event.args, _Arguments) and event.args.status is not None
+            yield msgspec.structs.replace(
+                begin, dur=event.ts - begin.ts, args=(event if has_status else begin).args
+            )
     yield from (event for stack in stacks.values() for event in stack)
 
 
@@ -158,20 +185,23 @@ def _ray_tasks(spans: pl.DataFrame) -> pl.DataFrame:
     errors = errors.select("pid", "tid", "ts", raised="ts")
     tasks = tasks.join_asof(errors, on="ts", by=["pid", "tid"], strategy="forward", check_sortedness=False)
     return tasks.with_columns(
-        group=_CAT.str.strip_prefix("task::"),
+        group=pl.when(_CAT == "task").then(_NAME).otherwise(_CAT.str.strip_prefix("task::")),
         host=pl.coalesce("process", "pid"),
         status=pl.when(pl.col("raised") <= pl.col("ts") + pl.col("dur")).then(pl.lit("crashed")),
     )
 
 
 def _no_category(spans: pl.DataFrame) -> InputError:
-    field = "cat" if spans["cat"].ne("").any() else "name"
+    field, noun = ("cat", "category") if spans["cat"].ne("").any() else ("name", "name")
     totals = spans.group_by(field, maintain_order=True).agg(pl.col("dur").sum(), pl.len())
     if totals.is_empty():
-        return InputError("it is a Chrome trace with no event that has a duration")
+        return InputError(
+            'it is a Chrome trace with no event of the phases that are read: "X", or "B" with "E".'
+            ' Async events ("b" with "e") are not read'
+        )
     # A category with one event is often the span around all the others.
     kinds = totals.sort(pl.col("len") > 1, "dur", descending=True, maintain_order=True)[field]
     return InputError(
-        f"it is a Chrome trace, whose events nest and overlap. Say which category has the tasks, as in "
+        f"it is a Chrome trace, whose events nest and overlap. Say which {noun} the tasks have, as in "
         f"--where {shlex.quote(f'{field}={kinds[0]}')} (of {quoted(kinds)})"
     )

@@ -1,5 +1,6 @@
 """Spark's REST API: a stage's `taskList`, or stages with their `tasks`."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -73,9 +74,9 @@ class _Item(_Fields, frozen=True):
 
 
 def recognises(head: str) -> bool:
-    return has_keys(head, "taskId", "launchTime", "executorId") or has_keys(
-        head, "stageId", "attemptId", "numTasks|numCompleteTasks"
-    )
+    # Other programs use the same names, but not Spark's way of writing a date.
+    has_tasks = has_keys(head, "taskId", "executorId") and re.search(r'"launchTime"\s*:\s*"[^"]*\dGMT"', head)
+    return bool(has_tasks) or has_keys(head, "stageId", "attemptId", "numTasks|numCompleteTasks")
 
 
 def read(parts: Sequence[Part], hints: Hints) -> Trace:
@@ -129,6 +130,15 @@ def _attempts(rows: pl.DataFrame) -> pl.DataFrame:
     duration_ms, outcome = pl.col("duration_ms"), pl.col("outcome")
     if unknown := set(rows["status"].unique()) - _OUTCOMES.keys():
         raise InputError(f"a task has the status {quoted(sorted(unknown))}, which Spark does not give")
+    successes = rows.filter(status="SUCCESS").unique(
+        ["attempt", "launch", "duration_ms"], maintain_order=True
+    )
+    if len(clashes := successes.drop_nulls("attempt").filter(pl.col("attempt").is_duplicated())):
+        files = clashes.filter(attempt=clashes["attempt"][0])["file"].unique(maintain_order=True)
+        raise InputError(
+            f"task {clashes['attempt'][0]} has two different times, in {quoted(files)}, so the tasks are of"
+            " several applications; name the files of one"
+        )
     rows = rows.with_columns(
         outcome=pl.col("status").replace_strict(_OUTCOMES),
         start_s=launch_ms / 1000,

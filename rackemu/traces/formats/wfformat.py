@@ -20,7 +20,8 @@ _ROW = {
     "host": pl.String,
     "size": pl.Float64,
 }
-_NUMBER = r"(?i)([_-]|^)(id)?\d+$"
+_NUMBER = r"(?i)(__.*__id|([_-]+|^)(id)?)\d+$"
+"""What sets a task's name apart from its group's. Nextflow puts a tag before the number."""
 
 
 class _Fields(msgspec.Struct, rename="camel", gc=False):
@@ -46,6 +47,7 @@ class _Task(_Fields):
 
 
 class _Workflow(_Fields):
+    specification: "_Workflow | None" = None
     execution: "_Workflow | None" = None
     tasks: list[_Task] = []
     jobs: list[_Task] = []
@@ -56,19 +58,23 @@ class _Instance(_Fields):
 
 
 def recognises(head: str) -> bool:
-    return has_keys(head, "schemaVersion", "workflow")
+    return has_keys(head, "schemaVersion|specification", "workflow")
 
 
 def read(parts: Sequence[Part], hints: Hints) -> Trace:
     trace, rows = Trace("wfformat", group_noun="task name"), []
     for instance in (one for part in parts for one in json_records(part, _Instance, "WfFormat")):
         workflow = instance.workflow.execution or instance.workflow
+        specified = {
+            task.id: task.name for task in (instance.workflow.specification or workflow).tasks if task.id
+        }
         for task in workflow.tasks or workflow.jobs:
             if task.type != "compute":
                 trace.not_counted["transfer_or_auxiliary"] += 1
                 continue
             seconds = task.runtime if task.runtime_in_seconds is None else task.runtime_in_seconds
-            names = task.category, task.name or task.id, task.command and task.command.program
+            name = task.name or specified.get(task.id) or task.id
+            names = task.category, name, task.command and task.command.program
             host = task.machines[0] if task.machines else task.machine
             rows.append((*names, task.executed_at, seconds, host, task.read_bytes))
     if not rows:
