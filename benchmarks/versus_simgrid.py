@@ -7,7 +7,9 @@ import json
 import math
 import subprocess
 import tempfile
+import time
 from pathlib import Path
+from statistics import median
 
 from workloads import command, flat, hierarchical, one_trial, process, report
 
@@ -16,6 +18,7 @@ from rackemu.scenario import parse_scenario
 
 RIVAL = Path(__file__).parent / "rival"
 SYSTEM_PYTHON = "/usr/bin/python3"
+SMALL_REPEATS = 25
 SETTINGS = [
     "network/model:CM02",
     "network/crosstraffic:0",
@@ -50,12 +53,39 @@ def check_agreement(ours_s, runs):
     return max(abs(float(run.output.split()[0]) / ours_s - 1) for run in runs)
 
 
+def small_trials(workload, folder):
+    """200 workers, where a run has many trials. SimGrid builds its platform anew for each."""
+    runs = [
+        run
+        for _ in range(SMALL_REPEATS)
+        for run in simgrid([folder / "race"], SETTINGS + SMALL_STACKS, workload, 10, 20, folder)
+    ]
+    experiment, times_s = Experiment(parse_scenario(workload(10, 20))), []
+    gap = check_agreement(experiment.finished(0, 0).run().total_s, runs)
+    for number in range(1, 2 * SMALL_REPEATS):
+        start_s = time.perf_counter()
+        experiment.finished(0, number)
+        times_s.append(time.perf_counter() - start_s)
+    ours_s = median(times_s)
+    for column, what in ((1, "with"), (2, "without")):
+        modes = (runs[mode::2] for mode in (0, 1))
+        theirs_s = min(median(float(run.output.split()[column]) for run in mode) for mode in modes)
+        figure = f"{1e3 * ours_s:.1f} ms against {1e3 * theirs_s:.1f} ms: {theirs_s / ours_s:.1f}x"
+        report(
+            f"a trial against C++ {what} set-up, {workload.__name__}, 10 x 20",
+            figure,
+            "2x",
+            theirs_s >= 2 * ours_s,
+        )
+    return gap
+
+
 def main(folder):
     subprocess.run(
         ["g++", "-O3", "-std=c++17", RIVAL / "race.cpp", "-o", folder / "race", "-lsimgrid"], check=True
     )
     gaps = []
-    for workload, workers, target in ((flat, 250, 10), (hierarchical, 800, 3)):
+    for workload, workers, target in ((flat, 250, 5), (hierarchical, 800, 5)):
         runs = simgrid([folder / "race"], SETTINGS + SMALL_STACKS, workload, 40, workers, folder)
         ours, theirs = command(workload(40, workers), repeats=3), min(runs)
         gaps.append(check_agreement(json.loads(ours.output)["schemes"][0]["total_s"]["mean"], runs))
@@ -83,6 +113,8 @@ def main(folder):
                 theirs_s / ours_s,
             )
             report(name, f"{ours_s:.3f} s against {theirs_s:.2f} s: {ratio:.1f}x", "5x", ratio >= 5)
+    for workload in (flat, hierarchical):
+        gaps.append(small_trials(workload, folder))
     report("largest relative gap between finish times", f"{max(gaps):.0e}", "1e-9", max(gaps) <= 1e-9)
 
 

@@ -1,6 +1,7 @@
 // The two workloads on SimGrid's C++ API. Usage: race flat|hierarchical RACKS WORKERS DELAYS [--cfg=...]
 #include <simgrid/s4u.hpp>
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
@@ -36,10 +37,16 @@ static sg::NetZone* add_star(sg::NetZone* core, const std::string& name, double 
   return zone;
 }
 
+using Clock = std::chrono::steady_clock;
+static Clock::time_point set_up_at, run_at;
+
+static double since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+
+// Prints the finish time, and the wall time with the platform's set-up and without.
 // Leaves at once, so that tearing the actors down is not counted against SimGrid.
 static void count_down(size_t& needed) {
   if (--needed) return;
-  std::printf("%.17g\n", sg::Engine::get_clock());
+  std::printf("%.17g %g %g\n", sg::Engine::get_clock(), since(set_up_at), since(run_at));
   std::fflush(stdout);
   std::_Exit(0);
 }
@@ -52,6 +59,7 @@ int main(int argc, char** argv) {
   std::vector<double> delays(racks.size() * size);
   std::ifstream(argv[4], std::ios::binary).read(reinterpret_cast<char*>(delays.data()), 8 * delays.size());
 
+  set_up_at = Clock::now();
   auto* core = sg::create_star_zone("core");
   auto* head = add_star(core, "head", MASTER_NIC);
   auto* master = head->create_host("master", 1e9)->seal();
@@ -66,6 +74,7 @@ int main(int argc, char** argv) {
   }
   core->seal();
 
+  run_at = Clock::now();
   size_t needed = flat ? delays.size() * 4 / 5 : racks.size() / 2;
   auto work = [&](size_t r, size_t w) {
     auto& rack = racks[r];

@@ -1,5 +1,7 @@
 """Freivalds' check of a decoded product: a solver's small residual says nothing about conditioning."""
 
+import math
+
 import numpy as np
 
 from rackemu.arrays import Floats
@@ -9,6 +11,7 @@ ANSWER_LIMIT = 1e-10
 """A tenth of the promised 1e-9, because eight probes underestimate tenfold with probability about 1e-7."""
 PART_LIMIT = 1e-11
 """For a part of the answer, whose error a further decode will amplify."""
+_CACHED_ENTRIES = 2**15
 
 
 class Check:
@@ -33,7 +36,9 @@ class Check:
         gap = np.linalg.norm(claimed @ self._probes - self._expected)
         return bool(gap <= max(limit * float(np.linalg.norm(self._expected)), self._rounding))
 
-    def true_error(self, claimed: Floats, product: Floats) -> float:
-        """Relative to the product's size, or to the least size at which rounding is within the limit."""
-        gap = float(np.linalg.norm(claimed - product))
-        return gap and gap / max(float(np.linalg.norm(product)), self._rounding / ANSWER_LIMIT)
+    def true_error(self, claimed: Floats, product: Floats, size: float) -> float:
+        """Relative to the product's `size`, or to the least size at which rounding is within the limit."""
+        step = max(1, _CACHED_ENTRIES // self.shape[1])  # the whole difference would be a third large matrix
+        bands = (slice(row, row + step) for row in range(0, len(product), step))
+        gap = math.hypot(*(np.linalg.norm(claimed[band] - product[band]) for band in bands))
+        return gap and gap / max(size, self._rounding / ANSWER_LIMIT)

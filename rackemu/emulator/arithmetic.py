@@ -60,7 +60,8 @@ class Arithmetic:
         return self._checks[goal.block]
 
     def error(self, answer: Floats) -> float:
-        return self.check(self._plan.answer, {}).true_error(answer, self._operands.product)
+        check, operands = self.check(self._plan.answer, {}), self._operands
+        return check.true_error(answer, operands.product, operands.product_norm)
 
 
 def kept_bytes(plan: Plan) -> float:

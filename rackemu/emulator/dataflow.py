@@ -45,6 +45,8 @@ class Dataflow:
         self.workload = Workload(wiring.task_counts)
         self.task_s: dict[int, float] = {}
         """By finished task: the time that it took of its worker."""
+        self.hold_task: Callable[[int, Cause], None] | None = None
+        """If set, it gets each task that is ready, in place of the task's worker."""
         self._state = [_OPEN] * wiring.blocks
         self._waiting = wiring.input_counts.copy()
         self._open_uses = wiring.use_counts.copy()
@@ -55,10 +57,18 @@ class Dataflow:
         self._block_watchers: defaultdict[int, list[Watcher]] = defaultdict(list)
         self._delivery_watchers: defaultdict[int, list[Watcher]] = defaultdict(list)
 
+    @property
+    def is_untouched(self) -> bool:
+        return self._open_uses == self._wiring.use_counts
+
+    def catch_up(self, other: "Dataflow") -> None:
+        """With one whose tasks were held back, and that has nothing else under way."""
+        self._state[:], self._waiting[:], self._open_uses[:] = other._state, other._waiting, other._open_uses
+
     def start(self) -> None:
         for block in self._wiring.ready_at_start:
             if block not in self._operations:
-                self._run(block, START)
+                self.run(block, START)
 
     def publish(self, block: int, cause: Cause) -> None:
         """The block is made: it goes to every host that still wants it."""
@@ -131,7 +141,7 @@ class Dataflow:
         elif self._can_make_again(block):  # it was called off along with its planned readers
             self._state[block], self._waiting[block] = _OPEN, 0
             self._block_watchers[block].append(watcher)
-            self._run(block, cause)
+            self.run(block, cause)
         else:
             return False
         return True
@@ -154,15 +164,17 @@ class Dataflow:
             else:
                 waiting[reader] -= 1
                 if not waiting[reader]:
-                    self._run(reader, cause)
+                    self.run(reader, cause)
         if self._delivery_watchers:
             _wake(self._delivery_watchers, delivery, cause)
 
-    def _run(self, block: int, cause: Cause) -> None:
+    def run(self, block: int, cause: Cause) -> None:
         if self._state[block] == _OPEN:
             wiring = self._wiring
             if wiring.is_slice[block]:
                 self.publish(block, cause)
+            elif self.hold_task and wiring.phase[block] == _COMPUTE:
+                self.hold_task(block, cause)
             else:
                 operation = self._operations[block] = Operation(
                     wiring.node[block], block, wiring.phase[block], self._nominal_s[block], cause, self._ended

@@ -43,7 +43,10 @@ class Emulation:
         """Those that collectors have set and that have yet to ring, and at first the start of the job."""
 
     @property
+    def is_busy(self) -> bool:
+        return bool(self.timers or self.links.signals or self.nodes.is_busy or self.transport.is_busy)
+
+    @property
     def is_stuck(self) -> bool:
         """Whether only faults are left to happen, and no collector could use a node that returns."""
-        is_busy = self.timers or self.links.signals or self.nodes.is_busy or self.transport.is_busy
-        return not is_busy and not self.dataflow.workload.listeners
+        return not self.is_busy and not self.dataflow.workload.listeners

@@ -25,6 +25,10 @@ class Operands:
     def product(self) -> Floats:
         return multiply(self.a, self.b)
 
+    @cached_property
+    def product_norm(self) -> float:
+        return float(np.linalg.norm(self.product))
+
 
 def full_operands(job: Job, seed: int) -> Operands:
     a, b = (

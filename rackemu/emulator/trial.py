@@ -13,6 +13,7 @@ from rackemu.arrays import Floats
 from rackemu.emulator.causes import START, path
 from rackemu.emulator.emulation import Emulation
 from rackemu.emulator.faults import fault
+from rackemu.emulator.opening import Opening
 from rackemu.emulator.outcome import Outcome
 from rackemu.emulator.program import Program
 from rackemu.emulator.site import TrialSite
@@ -43,6 +44,7 @@ class Trial:
         scheme: str = "",
         number: int = 0,
         record: bool = False,
+        opening: Opening | None = None,
     ) -> None:
         self.scheme, self.number = scheme, number
         self.outcome: Outcome | None = None
@@ -55,7 +57,7 @@ class Trial:
         emulation.dataflow.listeners = [site.attempts for site in self._sites]
         for strike in conditions.strikes:
             emulation.env.process(fault(emulation, self._sites, strike))
-        emulation.env.process(_start(emulation))
+        emulation.env.process(_start(emulation, conditions, opening))
 
     @property
     def next_s(self) -> float:
@@ -166,9 +168,14 @@ class Trial:
         return "; ".join(reasons)
 
 
-def _start(emulation: Emulation) -> Generator[Event, None, None]:
+def _start(
+    emulation: Emulation, conditions: Conditions, opening: Opening | None
+) -> Generator[Event, None, None]:
     yield emulation.env.timeout(0)  # faults at time 0 come first
     emulation.timers -= 1
+    if opening and opening.suits(emulation, conditions):
+        opening.resume(emulation)
+        return
     emulation.dataflow.start()
     workload = emulation.dataflow.workload
     if workload.listeners:

@@ -98,6 +98,10 @@ class Network:
                 totals[link] = total
         return totals
 
+    def count_in(self, other: "Network") -> None:
+        """Starts its counts of bytes from those of another, whose flows have all ended."""
+        self._ended_bytes = other._ended_bytes.copy()
+
     def _launch(self, flow: Message, latency_s: float) -> None:
         size_bytes = flow.size_bytes
         if not (0.0 <= size_bytes < inf and 0.0 <= latency_s < inf):

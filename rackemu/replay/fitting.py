@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rackemu.arrays import Floats
+from rackemu.theory.decodable import peeled
 
 _NEVER = 1e12  # stands for a lost task, so that a mean ranks by completed trials first
 _INNER_SHARES = np.linspace(0.3, 1, 36)
@@ -49,12 +50,8 @@ def _products(slowdowns: Floats) -> Iterator[tuple[float, dict[str, Any]]]:
     n = [workers // rows, rows]
     for parities in range(1, min(rows, _MOST_PARITIES + 1)):
         k = [length - parities for length in n]
-        known, before = slowdowns[:, : math.prod(n)].reshape(-1, *n), None
-        while before is None or (known < before).any():  # a line is whole once k of its cells are known
-            before = known
-            for axis, needed in enumerate(k, 1):
-                known = np.minimum(known, np.sort(known, axis).take([needed - 1], axis))
-        yield float(known.max(axis=(1, 2)).mean()) / math.prod(k), {"kind": "product", "n": n, "k": k}
+        done = peeled(slowdowns[:, : math.prod(n)], n, k)
+        yield float(done.mean()) / math.prod(k), {"kind": "product", "n": n, "k": k}
 
 
 def _hierarchies(slowdowns: Floats, rack_sizes: Sequence[int]) -> Iterator[tuple[float, dict[str, Any]]]:

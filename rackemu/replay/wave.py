@@ -12,6 +12,7 @@ from rackemu.replay.fitting import schemes_for
 from rackemu.replay.racks import Racks, racks_for
 from rackemu.replay.report import Findings, observed
 from rackemu.replay.wave_verdict import FITTING_ROUNDS, judged_wave
+from rackemu.runs.evidence import TRIALS_FOR_INTERVAL, TRIALS_FOR_P99
 from rackemu.runs.experiment import Experiment
 from rackemu.runs.result import Result
 from rackemu.scenario import Scenario, parse_scenario, with_settings
@@ -25,7 +26,7 @@ _HARDWARE = {"nic": "10 Gbit/s", "uplink": "40 Gbit/s", "speed": "50 GFLOP/s"}
 _ROWS_PER_TASK = 1000  # so that padding to a code's blocks changes a task by at most 0.1%
 _COLUMNS_PER_S, _FEWEST_COLUMNS, _MOST_COLUMNS = 150, 4, 1000  # resending a task's input takes 0.1% of it
 _ENOUGH_HISTORY, _FEW_ATTEMPTS = 8, 30
-_TASKS_PER_SCHEME, _FEWEST_TRIALS, _MOST_TRIALS = 25_000, 20, 100
+_TASKS_PER_SCHEME, _FEWEST_TRIALS, _MOST_TRIALS = 25_000, TRIALS_FOR_INTERVAL, TRIALS_FOR_P99
 _PILOT_TRIALS, _PILOT_DRAWS = 200, 10**6
 
 

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from itertools import product
+from itertools import product, starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rackemu import limits
-from rackemu.arrays import Ints
+from rackemu.arrays import Floats
 from rackemu.cluster.keys import MEASURED
 from rackemu.codes.decoder import product_cost
 from rackemu.emulator.arithmetic import Arithmetic
 from rackemu.emulator.driver import AnyTrial
+from rackemu.emulator.opening import Opening, is_steady
 from rackemu.emulator.operands import Operands, full_operands, stand_ins
 from rackemu.emulator.program import Program
 from rackemu.emulator.stopwatch import Stopwatch
@@ -20,6 +23,7 @@ from rackemu.errors import InputError
 from rackemu.network.multicast import strategy_of
 from rackemu.plan import Plan
 from rackemu.runs import statistics
+from rackemu.runs.evidence import TRIALS_FOR_P99, Evidence, trials_to_meet
 from rackemu.runs.gamma import gammas_of
 from rackemu.runs.memory import needed_bytes, refuse_if_too_big, trial_bytes
 from rackemu.runs.result import Gamma, SchemeResult
@@ -28,16 +32,14 @@ from rackemu.scenario import Scenario
 from rackemu.scenario.precision import Precision
 from rackemu.schemes import Scheme
 from rackemu.schemes.registry import blaming
-from rackemu.stragglers.conditions import ConditionSampler
+from rackemu.stragglers.conditions import Conditions, ConditionSampler
 from rackemu.timeline import Phase, Timeline
 
-DEFAULT_TRIALS = 100
 PILOT_TRIALS = 3
-"""Trials that meet the decodes to be measured, before the timings are shared."""
-_TRIALS_BEFORE_STOPPING = 50
-"""Fewer may have met no straggler yet, and would look precise."""
+"""The trials with full-size arithmetic. They also meet the decodes whose times are measured."""
+_MOST_TRIALS, _FEWEST_TRIALS, _WORKER_TRIALS = 1000, 100, 256_000
 _UPLINK_SAMPLES = 200
-_BUILT = ("plans", "programs", "_full_operands")
+_BUILT = ("plans", "programs", "_full_operands", "_openings")
 
 
 class Facts(NamedTuple):
@@ -70,8 +72,12 @@ class Experiment:
         trials = scenario.trials
         self.precision = Precision.parse(trials) if isinstance(trials, str) else None
         if isinstance(trials, str):
-            trials = min(_TRIALS_BEFORE_STOPPING * self.burst, self.rounds or limits.PRECISION_TRIALS)
-        self.trials = trials or max(sampler.rounds or DEFAULT_TRIALS for sampler in self.samplers)
+            trials = min(self._trials_before_stopping(), self.rounds or limits.PRECISION_TRIALS)
+        self.trials = trials or max(
+            sampler.rounds
+            or (default_trials(scenario.racks.workers) if sampler.risks.is_random else _FEWEST_TRIALS)
+            for sampler in self.samplers
+        )
         """With a precision, the fewest."""
         self.arithmetic = arithmetic or scenario.job.arithmetic
 
@@ -92,6 +98,17 @@ class Experiment:
         return Experiment(
             scenario, self.stopwatch, self.samplers[:1] * len(schemes), arithmetic or self.arithmetic
         )
+
+    def on_stand_ins(self) -> "Experiment":
+        """The same trials with small matrices. Measured timings must be frozen first."""
+        light = Experiment(self.scenario, self.stopwatch, self.samplers, "scaled")
+        light.plans = self.plans
+        return light
+
+    def on_half_the_rounds(self, half: int) -> "Experiment":
+        """The first half of a replayed trace, 0, or the second, 1. Drawn stragglers are not changed."""
+        samplers = [sampler.halves()[half] for sampler in self.samplers]
+        return Experiment(self.scenario, self.stopwatch, samplers, self.arithmetic)
 
     def only(self, schemes: Sequence[int]) -> "Experiment":
         """Some of the schemes, by position, for as many trials as all of them."""
@@ -130,11 +147,12 @@ class Experiment:
         prepare = partial(program.prepare, program.plan.answer.block)
         return float(program.seconds(cost, Phase.COMPUTE, fastest, prepare)[0])
 
-    def batches(self, trials: int, *schemes: int) -> Ints:
-        """Labels the first trials so that those with different labels are independent, for these schemes."""
-        samplers = [self.samplers[scheme] for scheme in schemes]
-        rounds = min((sampler.rounds for sampler in samplers if sampler.rounds), default=None)
-        return statistics.batches(trials, rounds, max(sampler.burst for sampler in samplers))
+    def evidence(self, scheme: int, samples_s: Floats) -> Evidence:
+        """From the totals of its first trials."""
+        sampler, program = self.samplers[scheme], self.programs[scheme]
+        batch = statistics.batches(len(samples_s), sampler.rounds, sampler.burst)
+        longest_s = np.asarray(program.nominal_s)[np.asarray(program.wiring.phase) == Phase.COMPUTE].max()
+        return Evidence(samples_s, batch, sampler.risks, sampler.risks.hold_up_s(longest_s, len(samples_s)))
 
     @cached_property
     def plans(self) -> list[Plan]:
@@ -163,7 +181,8 @@ class Experiment:
         """Not yet started. The same numbers give the same trial, recorded or not."""
         program, conditions = self.programs[scheme], self.samplers[scheme].conditions(number)
         with blaming(self.scenario.scheme[scheme]):
-            return Trial(program, conditions, self.scenario.scheme[scheme].name, number, record)
+            opening = None if record else self._opening(scheme, number, conditions)
+            return Trial(program, conditions, self.scenario.scheme[scheme].name, number, record, opening)
 
     def finished(self, scheme: int, number: int) -> AnyTrial:
         with no_garbage_collection():  # so that all of the trial is young, and goes in the next collection
@@ -215,7 +234,25 @@ class Experiment:
             yield 'No scheme here moves work off slow workers; kind = "dynamic" does so without a code.'
 
     def verdict(self, schemes: Sequence[SchemeResult]) -> str:
-        return verdict(schemes, partial(self.batches, schemes[0].trials))
+        samples_s = (np.array(scheme.samples_s, float) for scheme in schemes)
+        return verdict(schemes, list(starmap(self.evidence, enumerate(samples_s))))
+
+    def _trials_before_stopping(self) -> int:
+        """Fewer may not have met the rare trial yet, and would look precise."""
+        rarest = min(sampler.risks.rarest for sampler in self.samplers)
+        return min(max(TRIALS_FOR_P99, trials_to_meet(rarest)) * self.burst, limits.PRECISION_TRIALS)
+
+    def _opening(self, scheme: int, number: int, conditions: Conditions) -> Opening | None:
+        """Not for the first trial, as one alone would not repay it."""
+        if not number or not is_steady(conditions):
+            return None
+        if scheme not in self._openings:
+            self._openings[scheme] = Opening(self.programs[scheme], conditions)
+        return self._openings[scheme]
+
+    @cached_property
+    def _openings(self) -> dict[int, Opening]:
+        return {}
 
     def _plan(self, scheme: Scheme) -> Plan:
         plan = Plan(self.scenario.job, self.scenario.racks)
@@ -233,6 +270,11 @@ class Experiment:
     @cached_property
     def _full_operands(self) -> Operands:
         return full_operands(self.scenario.job, self.scenario.seed)
+
+
+def default_trials(workers: int) -> int:
+    """Fewer on a large cluster, whose trials cost more and meet more stragglers each."""
+    return min(max(_WORKER_TRIALS // workers, _FEWEST_TRIALS), _MOST_TRIALS)
 
 
 def _samplers(scenario: Scenario) -> list[ConditionSampler]:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 from rackemu import limits
 from rackemu.runs import statistics
+from rackemu.runs.evidence import NO_VARIANCE, Evidence
 from rackemu.runs.experiment import Experiment
 from rackemu.runs.tally import Tally
 from rackemu.scenario.precision import Precision
 
 _LEAST_GROWTH, _MOST_GROWTH = 1.1, 2.0
+_TRIALS_TO_JUDGE_A_TAIL = 2000
 
 
 def trials_wanted(experiment: Experiment, tallies: Sequence[Tally]) -> int:
@@ -17,6 +19,7 @@ def trials_wanted(experiment: Experiment, tallies: Sequence[Tally]) -> int:
     trials = len(tallies[0])
     if (
         not experiment.precision
+        or _never_settles(experiment, tallies)
         or (excess := _reached(experiment, tallies) / experiment.precision.share) <= 1
     ):
         return trials
@@ -40,19 +43,31 @@ def _most(experiment: Experiment) -> int:
     return min(experiment.rounds or limits.PRECISION_TRIALS, limits.PRECISION_TRIALS)
 
 
+def _evidence(experiment: Experiment, tallies: Sequence[Tally]) -> list[Evidence]:
+    return [experiment.evidence(index, tally.samples_s) for index, tally in enumerate(tallies)]
+
+
+def _never_settles(experiment: Experiment, tallies: Sequence[Tally]) -> bool:
+    assert experiment.precision
+    return (
+        experiment.precision.statistic == "mean"
+        and len(tallies[0]) >= _TRIALS_TO_JUDGE_A_TAIL
+        and any(evidence.doubt == NO_VARIANCE for evidence in _evidence(experiment, tallies))
+    )
+
+
 def _reached(experiment: Experiment, tallies: Sequence[Tally]) -> float:
     assert experiment.precision
-    return max(_share(experiment, experiment.precision, tally) for tally in tallies)
+    return max(_share(experiment.precision, evidence) for evidence in _evidence(experiment, tallies))
 
 
-def _share(experiment: Experiment, precision: Precision, tally: Tally) -> float:
+def _share(precision: Precision, evidence: Evidence) -> float:
     """How far the interval reaches, over the figure. A figure that does not exist needs no more trials."""
-    samples_s, batch = tally.samples_s, experiment.batches(len(tally), *range(len(experiment.samplers)))
-    value = statistics.statistic(samples_s, precision.statistic)
-    if not value:
+    value = statistics.statistic(evidence.samples_s, precision.statistic)
+    if not value or evidence.is_certain:
         return 0.0
     if precision.statistic == "mean":
-        interval = statistics.mean_interval(samples_s, batch)
+        interval = evidence.interval
     else:
-        interval = statistics.percentile_interval(samples_s, 0.99, int(batch.max()) + 1)
+        interval = statistics.percentile_interval(evidence.samples_s, 0.99, evidence.independent)
     return max(interval[1] - value, value - interval[0]) / value if interval else math.inf

@@ -23,7 +23,10 @@ Timelines = Callable[[int, int | str], Timeline]
 
 @dataclass(frozen=True)
 class Total:
-    """The mean is over completed trials. Percentiles count a failed trial as infinite, which is None."""
+    """The mean is over completed trials. Percentiles count a failed trial as infinite, which is None.
+
+    `ci95` and `p99` are also None where the trials cannot carry them.
+    """
 
     mean: float | None
     ci95: tuple[float, float] | None

@@ -5,9 +5,13 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
+import numpy as np
+
+from rackemu.arrays import Floats
 from rackemu.emulator.driver import AnyTrial
 from rackemu.emulator.stopwatch import Stopwatch
 from rackemu.runs.advice import Option, advised
+from rackemu.runs.evidence import Evidence
 from rackemu.runs.experiment import Experiment, Facts
 from rackemu.runs.result import SchemeResult
 from rackemu.runs.stage_verdict import stage_verdict
@@ -69,6 +73,9 @@ class StageExperiment(Experiment):
         if stage not in self._certain:
             self._certain[stage] = super().finished(scheme, number)
         return self._certain[stage]
+
+    def evidence(self, scheme: int, samples_s: Floats) -> Evidence:
+        return Evidence(samples_s, np.arange(len(samples_s)), self.samplers[scheme].risks)
 
     def facts(self, scheme: int) -> Facts:
         stage = self._stages[scheme]

@@ -9,6 +9,7 @@ from rackemu.arrays import Floats, Ints
 Interval = tuple[float, float]
 _BURSTS_PER_BATCH = 3
 _RESAMPLES = 400
+_MOST_LOG = 100.0
 
 
 def batches(trials: int, rounds: int | None, burst: int) -> Ints:
@@ -17,24 +18,44 @@ def batches(trials: int, rounds: int | None, burst: int) -> Ints:
     return (numbers % rounds if rounds else numbers) // (_BURSTS_PER_BATCH * burst if burst > 1 else 1)
 
 
-def mean_interval(samples: Floats, batch: Ints) -> Interval | None:
-    """Student's 95% interval for the mean of the completed trials."""
+def mean_interval(samples: Floats, batch: Ints, unseen: float = 0.0) -> Interval | None:
+    """A 95% interval for the mean of the completed trials. A trial may be `unseen` above it."""
     done = ~np.isnan(samples)
     if not done.any():
         return None
     mean = float(samples[done].mean())
-    half = _half_width(samples[done] - mean, batch[done])
-    return None if half is None else (max(mean - half, 0.0), mean + half)
+    reach = _reach(samples[done] - mean, batch[done], 0.0, unseen)
+    return reach and (max(mean - reach[0], 0.0), mean + reach[1])
 
 
-def speedup(baseline: Floats, samples: Floats, batch: Ints) -> tuple[float, Interval | None] | None:
+def speedup(
+    baseline: Floats, samples: Floats, batch: Ints, unseen: Interval = (0.0, 0.0)
+) -> tuple[float, Interval | None] | None:
     """The ratio of means over the trials that both completed, with a paired 95% interval on its logarithm."""
     both = ~np.isnan(baseline + samples)
     if not both.any() or not (before := baseline[both].mean()) or not (after := samples[both].mean()):
         return None
-    ratio = float(before / after)
-    half = _half_width(baseline[both] / before - samples[both] / after, batch[both])
-    return ratio, None if half is None else (ratio * math.exp(-half), ratio * math.exp(half))
+    ratio, gains = float(before / after), baseline[both] / before - samples[both] / after
+    reach = _reach(gains, batch[both], unseen[1] / after, unseen[0] / before)
+    return ratio, reach and (ratio * math.exp(-reach[0]), ratio * math.exp(min(reach[1], _MOST_LOG)))
+
+
+def is_mostly_less(samples: Floats, others: Floats, batch: Ints) -> bool:
+    """A sign test at 95%, which holds whatever the tail."""
+    from scipy.special import bdtr
+
+    signs = np.bincount(batch, np.sign(np.nan_to_num(others - samples)))
+    wins, losses = int((signs > 0).sum()), int((signs < 0).sum())
+    return bool(wins and bdtr(losses, wins + losses, 0.5) <= 0.025)
+
+
+def has_variance(samples: Floats) -> bool:
+    """Whether Hill's estimate of the tail index, from the slowest twentieth, is clearly above 2."""
+    excess = np.sort(samples[~np.isnan(samples)] - np.nanmin(samples))
+    count = len(excess) // 20
+    if not count or not excess[-count - 1]:
+        return False
+    return bool(2 * np.log(excess[-count:] / excess[-count - 1]).mean() < 1 - 1 / math.sqrt(count))
 
 
 def p99_speedup(baseline: Floats, samples: Floats, batch: Ints) -> tuple[float, Interval | None] | None:
@@ -79,11 +100,18 @@ def statistic(samples: Floats, name: str) -> float | None:
     return None if np.isnan(samples).all() else float(np.nanmean(samples))
 
 
-def _half_width(deviations: Floats, batch: Ints) -> float | None:
+def _reach(deviations: Floats, batch: Ints, unseen_below: float, unseen_above: float) -> Interval | None:
+    """How far below and above a mean its interval goes.
+
+    Student's interval misses what a rare trial adds. So each side counts one more batch, as far out as
+    the furthest that was seen or as what is unseen; Agresti and Coull do the same for a rare event's chance.
+    """
     from scipy.special import stdtrit
 
-    sums = np.bincount(batch, deviations)[np.bincount(batch) > 0]
-    if len(sums) < 2:
+    sums = np.bincount(batch, deviations)[np.bincount(batch) > 0] / len(deviations)
+    if (count := len(sums)) < 2:
         return None
-    variance = float(sums @ sums) * len(sums) / (len(sums) - 1) / len(deviations) ** 2
-    return float(stdtrit(len(sums) - 1, 0.975)) * math.sqrt(variance)
+    variance, student = float(sums @ sums) * count / (count - 1), float(stdtrit(count - 1, 0.975))
+    extras = max(-sums.min(), unseen_below / count), max(sums.max(), unseen_above / count)
+    below, above = (float(extra + student * math.sqrt(variance + extra**2)) for extra in extras)
+    return below, above

@@ -1,15 +1,16 @@
 """From an experiment's tallies to its result."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rackemu.arrays import Floats
-from rackemu.runs import statistics
+from rackemu.runs.evidence import TRIALS_FOR_P99, Evidence
 from rackemu.runs.experiment import Experiment
 from rackemu.runs.precision import precision_notes
-from rackemu.runs.result import Result, SchemeResult, Speedup, Total
+from rackemu.runs.result import Result, SchemeResult
 from rackemu.runs.tally import Tally
+from rackemu.runs.verdict import listed
 from rackemu.timeline import PHASES
 
 
@@ -17,9 +18,12 @@ def summarise(
     experiment: Experiment, tallies: Sequence[Tally], answers: dict[str, Floats], interrupted: bool = False
 ) -> Result:
     """Every tally holds the same trials, numbered from 0."""
-    schemes = [scheme_result(experiment, index, tally, tallies[0]) for index, tally in enumerate(tallies)]
+    evidence = [experiment.evidence(index, tally.samples_s) for index, tally in enumerate(tallies)]
+    schemes = [_scheme_result(experiment, index, tally, evidence) for index, tally in enumerate(tallies)]
     trials = len(tallies[0])
     notes = [*experiment.notes(schemes), *precision_notes(experiment, tallies)]
+    if trials > 1 and not experiment.scenario.stage:
+        notes += _missing_figures(schemes, evidence)
     if interrupted:
         notes.append(f"Interrupted: these are the {trials} trials that every scheme finished.")
     tables = experiment.scenario.tables() | {"trials": trials}
@@ -36,22 +40,27 @@ def summarise(
     )
 
 
-def scheme_result(experiment: Experiment, index: int, tally: Tally, baseline: Tally) -> SchemeResult:
+def _missing_figures(schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> Iterator[str]:
+    for doubt in dict.fromkeys(filter(None, (one.doubt for one in evidence))):
+        names = [scheme.name for scheme, one in zip(schemes, evidence) if one.doubt == doubt]
+        whose = "" if len(names) == len(schemes) else f" for {listed(names, 'or')}"
+        yield f"There is no 95% interval{whose}: {doubt}."
+    if not all(one.has_p99 for one in evidence):
+        yield f"There is no p99: it takes {TRIALS_FOR_P99} independent trials."
+
+
+def _scheme_result(
+    experiment: Experiment, index: int, tally: Tally, evidence: Sequence[Evidence]
+) -> SchemeResult:
     scheme = experiment.scenario.scheme[index]
-    samples_s = tally.samples_s
-    speedup = statistics.speedup(baseline.samples_s, samples_s, experiment.batches(len(tally), 0, index))
     phases_s = {phase: tally.mean(phase) for phase in PHASES}
     return SchemeResult(
         name=scheme.name,
         kind=scheme.kind,
         trials=len(tally),
         completed=tally.completed,
-        total_s=Total(
-            statistics.statistic(samples_s, "mean"),
-            statistics.mean_interval(samples_s, experiment.batches(len(tally), index)),
-            *(statistics.percentile(samples_s, share) for share in (0.5, 0.99, 1.0)),
-        ),
-        speedup=speedup and Speedup(*speedup),
+        total_s=evidence[index].total(),
+        speedup=evidence[index].over(evidence[0]),
         phases_s=phases_s,
         results_needed=tally.mean("results_needed"),
         first_decodable_s=tally.mean("first_decodable_s"),
@@ -61,7 +70,7 @@ def scheme_result(experiment: Experiment, index: int, tally: Tally, baseline: Ta
         max_error=tally.max_error,
         failures=dict(tally.failures.most_common(5)),
         notes=list(experiment.notes_on(index, phases_s)),
-        samples_s=[None if math.isnan(total_s) else total_s for total_s in samples_s.tolist()],
+        samples_s=[None if math.isnan(total_s) else total_s for total_s in tally.samples_s.tolist()],
         **experiment.facts(index)._asdict(),
     )
 

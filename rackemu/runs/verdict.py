@@ -1,12 +1,11 @@
 """A run's outcome in words."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from rackemu.arrays import Ints
 from rackemu.names import counted
-from rackemu.runs import statistics
+from rackemu.runs.evidence import Evidence
 from rackemu.runs.result import SchemeResult
 from rackemu.units import show_time
 
@@ -18,8 +17,7 @@ _SLIVER = 0.2
 _TOO_CLOSE, _TIED = "is within the noise of", "no other scheme is faster"
 
 
-def verdict(schemes: Sequence[SchemeResult], batches: Callable[[int, int], Ints]) -> str:
-    """`batches` labels the independent trials of two schemes, given by position."""
+def verdict(schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> str:
     order = sorted(range(len(schemes)), key=lambda index: schemes[index].rank)
     best = schemes[order[0]]
     if best.total_s.mean is None:
@@ -31,10 +29,9 @@ def verdict(schemes: Sequence[SchemeResult], batches: Callable[[int, int], Ints]
         return f"{best.name} takes {mean}."
 
     def is_close(index: int) -> bool:
-        slower_s, faster_s = (np.array(schemes[one].samples_s, float) for one in (index, order[0]))
-        _, interval = statistics.speedup(slower_s, faster_s, batches(index, order[0])) or (None, None)
-        is_tied = schemes[index].rank == best.rank
-        return is_tied or (schemes[index].completed == best.completed and bool(interval and interval[0] <= 1))
+        if schemes[index].completed < best.completed or best.trials == 1:
+            return schemes[index].rank == best.rank
+        return schemes[index].rank == best.rank or not evidence[order[0]].is_ahead_of(evidence[index])
 
     close = [schemes[index].name for index in order[1:] if is_close(index)]
     doubt = (
@@ -59,8 +56,18 @@ def verdict(schemes: Sequence[SchemeResult], batches: Callable[[int, int], Ints]
     margin = f"{times(ratio)} as fast as" if ratio else "ahead of"
     if best.is_coded and not rival.is_coded and ratio and ratio <= WORTH_A_CODE:
         doubt += f" Coding does not help here: it gains under {WORTH_A_CODE - 1:.0%}."
-    alone = " in this one trial" if best.trials == 1 else ""
-    return f"{best.name} is fastest{alone}, at {mean}: {margin} {name}. {reason(best, rival)}{doubt}"
+    scope = " in this one trial" if best.trials == 1 else ""
+    if best.trials > 1 and (evidence[order[0]].doubt or evidence[schemes.index(rival)].doubt):
+        scope, doubt = f" in these {best.trials:,} trials", _by_trial(best, rival) + doubt
+    return f"{best.name} is fastest{scope}, at {mean}: {margin} {name}. {reason(best, rival)}{doubt}"
+
+
+def _by_trial(best: SchemeResult, rival: SchemeResult) -> str:
+    """What holds even where the means have no interval."""
+    wins = (np.array(best.samples_s, float) < np.array(rival.samples_s, float)).sum()
+    medians = [show_time(one.total_s.p50) for one in (best, rival) if one.total_s.p50 is not None]
+    typically = f", with a median of {medians[0]} against {medians[1]}" if len(medians) == 2 else ""
+    return f" It was ahead in {wins:,} of the trials{typically}."
 
 
 def _on_the_best_code(best: SchemeResult, code: SchemeResult | None, close: Sequence[str]) -> str:

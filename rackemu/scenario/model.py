@@ -48,7 +48,10 @@ class Scenario(Keys):
     seed: Index = 0
     """Seeds the matrices and every random draw."""
     trials: Trials | None = None
-    """A count for each scheme, or a precision: `"mean within 1%"`. Default: the replayed rounds, or 100."""
+    """A count for each scheme, or a precision: `"mean within 1%"`.
+
+    Default: the replayed rounds; or 1,000, falling to 100 between 256 and 2,560 workers.
+    """
     stage: StageKeys | None = None
     cluster: ClusterTable
     job: Job

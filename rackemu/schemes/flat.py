@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rackemu.arrays import Ints
+from rackemu.arrays import Floats, Ints
 from rackemu.cluster import Cluster
 from rackemu.errors import InputError
 from rackemu.keys import Count
@@ -14,6 +14,7 @@ from rackemu.plan import Job, Plan
 from rackemu.schemes.placement import best_split, is_lopsided, spread, threshold_split
 from rackemu.schemes.scheme import Scheme
 from rackemu.schemes.space import Bounds, Table, split_moves, splits_near, stride, threshold_stride
+from rackemu.theory.decodable import kth
 from rackemu.theory.formula import Formula, Times, kth_result
 
 
@@ -91,6 +92,9 @@ class ThresholdScheme(FlatScheme):
                 f"k = {k} cuts no better than {m} x {h}, so each worker gets much more than with a k nearby"
             ]
         return []
+
+    def decodable_s(self, plan: Plan, ends_s: Floats) -> Floats:
+        return kth(ends_s, math.prod(self.chosen_split))
 
     def survives(self, plan: Plan, racks: int) -> bool:
         by_rack = np.bincount(plan.cluster.rack_of[plan.nodes_of(plan.answer.results)])

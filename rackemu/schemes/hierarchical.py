@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rackemu.arrays import Ints
+from rackemu.arrays import Floats, Ints
 from rackemu.cluster import Cluster
 from rackemu.codes.decoder import ENTRY_BYTES
 from rackemu.codes.mds import MDS
@@ -14,6 +14,7 @@ from rackemu.keys import Count, OneOrMany, one_each
 from rackemu.plan import Gather, Job, Plan
 from rackemu.schemes.scheme import Scheme
 from rackemu.schemes.space import Bounds, Table, once, threshold_stride, thresholds
+from rackemu.theory.decodable import kth
 from rackemu.theory.formula import Formula, Times, two_levels
 
 _MOST_BUILDS = 8
@@ -50,6 +51,11 @@ class Hierarchical(Scheme):
             decoded.append(plan.collect(results, (inner, 1), collector, submaster, (left, right)))
         plan.gather(np.array(decoded), (self.outer, 1) if by_rows else (1, self.outer), outer.decoder)
         plan.code_bytes = ENTRY_BYTES * float(max(cluster.rack_sizes) ** 2 + cluster.racks**2)
+
+    def decodable_s(self, plan: Plan, ends_s: Floats) -> Floats:
+        by_rack = np.split(ends_s, np.cumsum(plan.cluster.rack_sizes)[:-1], axis=1)
+        inner = one_each("inner", self.inner, plan.cluster.racks, "racks")
+        return kth(np.column_stack(list(map(kth, by_rack, inner))), self.outer)
 
     def survives(self, plan: Plan, racks: int) -> bool:
         return plan.cluster.racks - racks >= self.outer

@@ -27,6 +27,7 @@ from rackemu.schemes.flat import FlatScheme
 from rackemu.schemes.placement import best_split, spread
 from rackemu.schemes.space import Bounds, Table, stride
 from rackemu.schemes.tiling import tiled
+from rackemu.theory.decodable import kth
 
 _MOST_BLOCKS = {"gaussian": 1000, "lt": 10_000}
 """In one code. A dense one takes too long to solve past this, and peeling loses too many digits."""
@@ -74,6 +75,13 @@ class Rateless(FlatScheme):
         decoders = partial(GroupDecoder, decoder, results.reshape(-1, words.n), data)
         patience = max(1, len(workers) // 200)
         plan.gather(plan.multiply(workers, left, right), (words.groups * words.k, h), decoders, patience)
+
+    def decodable_s(self, plan: Plan, ends_s: Floats) -> Floats | None:
+        if self.code == "lt":
+            return None
+        words = self._words()
+        by_word = kth(ends_s[:, self._dealt(plan, words)[1].reshape(-1, words.n)], words.k)
+        return kth(by_word, by_word.shape[1])
 
     def survives(self, plan: Plan, racks: int) -> bool | None:
         if self.code == "lt":

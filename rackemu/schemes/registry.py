@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationInfo
 
 from rackemu.errors import InputError, suggestion
 from rackemu.keys import FilePath
+from rackemu.schemes.imports import with_fresh_imports
 from rackemu.schemes.scheme import Scheme
 
 BASELINES = ("uncoded", "speculative", "dynamic")
@@ -66,7 +67,8 @@ def _failure_in(path: Path, error: Exception) -> InputError:
 
 def _kinds_in_file(path: Path) -> dict[str, type[Scheme]]:
     try:
-        names = runpy.run_path(str(path), run_name="rackemu_own_scheme")
+        with with_fresh_imports(path):
+            names = runpy.run_path(str(path), run_name="rackemu_own_scheme")
     except Exception as error:
         raise _failure_in(path, error) from error
     kinds = _kinds_in({name: value for name, value in names.items() if not _is_built_in(value)})

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from rackemu.arrays import Floats
 from rackemu.cluster import Cluster
 from rackemu.codes.copies import CopiesDecoder
 from rackemu.errors import InputError
@@ -14,6 +15,7 @@ from rackemu.schemes.flat import FlatScheme
 from rackemu.schemes.placement import best_split, chunk_pairs, spread
 from rackemu.schemes.space import Bounds, Table
 from rackemu.schemes.tiling import tiled
+from rackemu.theory.decodable import kth
 from rackemu.theory.formula import Formula, Times, kth_result
 
 
@@ -42,6 +44,10 @@ class Replication(FlatScheme):
         workers = spread(cluster, prod(split) * self.copies, self._room(cluster, prod(split)))
         workers = tiled(plan, workers, split, self.copies)
         plan.collect(plan.multiply(workers, *chunk_pairs(plan, split, self.copies)), split, FirstCopyWins)
+
+    def decodable_s(self, plan: Plan, ends_s: Floats) -> Floats:
+        first_copies_s = ends_s.reshape(len(ends_s), self.copies, -1).min(axis=1)
+        return kth(first_copies_s, prod(self.chosen_split))
 
     def survives(self, plan: Plan, racks: int) -> bool:
         homes = plan.cluster.rack_of[plan.nodes_of(plan.answer.results)].reshape(self.copies, -1)

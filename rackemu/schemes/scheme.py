@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from rackemu.arrays import Floats
 from rackemu.cluster import Cluster
 from rackemu.keys import FilePath, Keys
 from rackemu.network.multicast import Multicast
@@ -63,6 +64,13 @@ class Scheme(Keys):
 
     def build(self, plan: Plan) -> None:
         raise NotImplementedError
+
+    def decodable_s(self, plan: Plan, ends_s: Floats) -> Floats | None:
+        """For each draw of its tasks' ends, [draw, task], when it has enough results. None if it cannot say.
+
+        The tuner finds a scheme's rare slow trials from thousands of these, with no need to emulate them.
+        """
+        return None
 
     def survives(self, plan: Plan, racks: int) -> bool | None:
         """Whether the answer comes whichever racks, this many, are lost. None: emulate every such loss."""

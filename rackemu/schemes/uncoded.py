@@ -3,6 +3,7 @@ from functools import partial
 from math import prod
 from typing import Any, ClassVar, Literal
 
+from rackemu.arrays import Floats
 from rackemu.cluster import Cluster
 from rackemu.codes.copies import CopiesDecoder
 from rackemu.plan import Job, Plan
@@ -10,6 +11,7 @@ from rackemu.schemes.flat import FlatScheme
 from rackemu.schemes.placement import best_split, chunk_pairs, spread
 from rackemu.schemes.space import Bounds, Table
 from rackemu.schemes.tiling import tiled
+from rackemu.theory.decodable import kth
 from rackemu.theory.formula import Formula, Times, kth_result
 
 
@@ -28,6 +30,9 @@ class Uncoded(FlatScheme):
         workers = tiled(plan, spread(plan.cluster, prod(split)), split)
         results = plan.multiply(workers, *chunk_pairs(plan, split))
         plan.gather(results, split, partial(CopiesDecoder, prod(split)))
+
+    def decodable_s(self, plan: Plan, ends_s: Floats) -> Floats:
+        return kth(ends_s, plan.workers)
 
     def survives(self, plan: Plan, racks: int) -> bool:
         return False

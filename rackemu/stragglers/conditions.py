@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from rackemu.stragglers.faults import Fault, Strike
 from rackemu.stragglers.keys import Stragglers
 from rackemu.stragglers.periods import Periodic
 from rackemu.stragglers.recorded import TraceSource
+from rackemu.stragglers.risks import Risks
 from rackemu.stragglers.source import Sampler, Streams
 
 
@@ -61,10 +63,24 @@ class ConditionSampler:
         self.rounds = min((sampler.rounds for sampler in samplers if sampler.rounds), default=None)
         """Replayed rounds repeat after this many trials."""
         self.notes = [note for sampler in samplers for note in sampler.notes]
+        self.risks = Risks(self._sources, [(fault, len(victims)) for fault, victims in self._faults])
+        self._all_rounds = self.rounds or 0
+        self._replayed = range(self._all_rounds)
         self._differs_by_task = any(source.per == "task" for *_, source in stragglers.sources())
+
+    def halves(self) -> tuple["ConditionSampler", "ConditionSampler"]:
+        """One with the first half of the replayed rounds, and one with the rest, if there are several."""
+        first, second = copy(self), copy(self)
+        if middle := len(self._replayed) // 2:
+            first._replayed, second._replayed = self._replayed[:middle], self._replayed[middle:]
+            first.rounds, second.rounds = len(first._replayed), len(second._replayed)
+        return first, second
 
     def conditions(self, trial: int) -> Conditions:
         cluster = self._cluster
+        if self._replayed:
+            lap, place = divmod(trial, len(self._replayed))
+            trial = lap * self._all_rounds + self._replayed[place]
         held: dict[str, list[_Held]] = {key: [] for key in self._sources}
         periodic: dict[str, list[Periodic]] = {key: [] for key in self._sources}
         for key, sources in self._sources.items():

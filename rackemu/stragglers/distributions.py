@@ -51,22 +51,28 @@ class Distribution(Keys):
     burst: Annotated[Count, Field(le=limits.TRIALS)] = 1
     """Each draw persists for this many trials. Workers change draws at different trials."""
 
+    @property
+    def is_heavy(self) -> bool:
+        """Whether it has no variance, or one that thousands of draws would not find."""
+        return False
+
     def values(self, random: np.random.Generator, count: int, relative: bool) -> Floats:
         raise NotImplementedError
 
     def sampler(self, sizes: Sequence[int], streams: Streams, relative: bool) -> Sampler:
         """`sizes` are those of the racks or the hosts, where their workers share a draw."""
-        return Sampler(partial(self._draw, np.array(sizes), streams, relative))
+        count = len(sizes) if self.per in ("rack", "host") else sum(sizes)
+        return Sampler(partial(self._draw, np.array(sizes), count, streams, relative), independent=count)
 
-    def _draw(self, sizes: Ints, streams: Streams, relative: bool, trial: int, number: int) -> Floats:
-        is_shared = self.per in ("rack", "host")
-        count = len(sizes) if is_shared else int(sizes.sum())
+    def _draw(
+        self, sizes: Ints, count: int, streams: Streams, relative: bool, trial: int, number: int
+    ) -> Floats:
         epoch, into = divmod(trial, self.burst)
         drawn = self.values(streams.at(epoch, number), count, relative)
         if self.burst > 1:
             moved_on = streams.sub("burst").at(0).integers(self.burst, size=count) < into
             drawn = np.where(moved_on, self.values(streams.at(epoch + 1), count, relative), drawn)
-        return np.repeat(drawn, sizes) if is_shared else drawn
+        return np.repeat(drawn, sizes) if self.per in ("rack", "host") else drawn
 
     @model_validator(mode="after")
     def _one_lifetime(self) -> Self:
@@ -124,6 +130,10 @@ class Pareto(Shifted):
     scale: Scale = Field(1.0, validate_default=True)
     """The least value. A delay must give it."""
 
+    @property
+    def is_heavy(self) -> bool:
+        return self.shape <= 2
+
     def values(self, random: np.random.Generator, count: int, relative: bool) -> Floats:
         return self.shift + self.scale * (1 + random.pareto(self.shape, count))
 
@@ -137,6 +147,10 @@ class Lognormal(Shifted):
     median: Scale = Field(1.0, validate_default=True)
     """The median before the shift. A delay must give it."""
 
+    @property
+    def is_heavy(self) -> bool:
+        return self.sigma >= 1.5
+
     def values(self, random: np.random.Generator, count: int, relative: bool) -> Floats:
         return self.shift + self.median * random.lognormal(0, self.sigma, count)
 
@@ -149,6 +163,10 @@ class Weibull(Shifted):
     """Below 1 the tail is heavier than an exponential's."""
     scale: Scale = Field(1.0, validate_default=True)
     """The scale. A delay must give it."""
+
+    @property
+    def is_heavy(self) -> bool:
+        return self.shape <= 0.35
 
     def values(self, random: np.random.Generator, count: int, relative: bool) -> Floats:
         return self.shift + self.scale * random.weibull(self.shape, count)

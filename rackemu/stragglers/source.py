@@ -56,3 +56,5 @@ class Sampler:
     """After this many trials the draws repeat."""
     notes: Sequence[str] = field(default=())
     """Sentences for the output, such as how hosts were mapped onto workers."""
+    independent: int = 1
+    """How many of a draw's values are independent, if that is known."""

@@ -13,9 +13,11 @@ from pydantic import TypeAdapter
 
 from rackemu import outputs
 from rackemu.emulator.stopwatch import Stopwatch
+from rackemu.errors import InputError
 from rackemu.runs.result import Figures, Result
 from rackemu.scenario import Scenario
 from rackemu.scenario.paths import input_files
+from rackemu.schemes.imports import imported_by
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -67,10 +69,33 @@ class Store:
 
 
 def key_of(scenario: Scenario) -> str:
-    """Covers the resolved keys, the content of every file that they name, and the code that runs them."""
-    tables = scenario.tables()
-    files = filter(Path.is_file, input_files(tables))
-    return digest([_build(), tables | {"sweep": None}, list(map(_content, files))])
+    """Covers the resolved keys, the content of every file that they name or import, and rackemu itself."""
+    contents = [content for path, content in _inputs(scenario).items() if path.is_file()]
+    return digest([_build(), scenario.tables() | {"sweep": None}, contents])
+
+
+class Inputs:
+    """The files that a sweep's points have named, as each first was."""
+
+    def __init__(self) -> None:
+        self._first: dict[Path, str] = {}
+
+    def add(self, scenario: Scenario) -> None:
+        self._first = _inputs(scenario) | self._first
+
+    def require_unchanged(self) -> None:
+        for path, content in self._first.items():
+            if _content(path) != content:
+                raise InputError(
+                    f"{path} changed during the sweep, so its points would not compare; run it again"
+                )
+
+
+def _inputs(scenario: Scenario) -> dict[Path, str]:
+    modules = (
+        file for scheme in scenario.scheme if scheme.file for file in imported_by(scheme.file).values()
+    )
+    return {path: _content(path) for path in [*input_files(scenario.tables()), *modules]}
 
 
 @cache
@@ -85,6 +110,8 @@ def digest(document: object) -> str:
 
 
 def _content(path: Path) -> str:
+    if not path.is_file():
+        return digest(sorted(path.glob("*")))
     status = path.stat()
     return _read_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 

@@ -19,7 +19,7 @@ from rackemu.runs.summary import summarise
 from rackemu.runs.tally import Tally
 from rackemu.scenario import Scenario
 from rackemu.sweeps.grid import Grid
-from rackemu.sweeps.store import Store, digest, key_of
+from rackemu.sweeps.store import Inputs, Store, digest, key_of
 
 STORE_NAME = "points.sqlite"
 _KEPT_TALLIES = 1000
@@ -78,6 +78,7 @@ class _Sweeper:
         self._waiting = deque(range(len(self._settings)))
         self._points: dict[int, Point] = {}
         self._reused = 0
+        self._inputs = Inputs()
         self._stopwatch = store.stopwatch()
         self._tallies: OrderedDict[str, Tally] = OrderedDict()
         self._timed: set[str] = set()
@@ -93,6 +94,7 @@ class _Sweeper:
                     self._share_trials_of_next()
         except KeyboardInterrupt:
             interrupted = True
+        self._inputs.require_unchanged()
         points = [self._points[index] for index in sorted(self._points)]
         if not any(point.result for point in points):
             if interrupted:
@@ -115,6 +117,7 @@ class _Sweeper:
         position = self._waiting.popleft()
         try:
             scenario = self._grid.scenario(self._settings[position])
+            self._inputs.add(scenario)
             key = key_of(scenario)
             if not (stored := self._store.result(key)):
                 experiment = self._experiment(scenario)
@@ -155,6 +158,7 @@ class _Sweeper:
         if isinstance(outcome, str):
             return self._finish(job.position, error=outcome)
         result, tallies = outcome
+        self._inputs.require_unchanged()
         self._store.keep(job.key, result)
         for key, tally in zip(job.scheme_keys, tallies):
             self._tallies[key] = tally

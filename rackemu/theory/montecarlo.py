@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from rackemu import limits
 from rackemu.arrays import Floats, Ints
 from rackemu.errors import InputError
 from rackemu.theory.checks import Groups, require_code, require_count, require_hierarchy, require_rate
+from rackemu.theory.decodable import results_to_peel
 
 Seed = int | np.random.Generator
-_FEW_PARITIES = 8  # up to here, keeping a line's largest values beats sorting it
 
 
 class Peeled(NamedTuple):
@@ -63,43 +63,9 @@ def sample_product(n: Sequence[int], k: Sequence[int], mu: float, trials: int, s
     for batch in _batches(trials, 2**21 // workers):
         in_order = np.arange(1, workers + 1, dtype=np.min_scalar_type(workers))
         ranks = rng.permuted(np.tile(in_order, (len(needed[batch]), 1)), axis=1)
-        needed[batch] = _peel(ranks.T.copy(), n, k)
+        needed[batch] = results_to_peel(ranks.T.copy(), n, k)
     # Who finishes in which place says nothing about when, so the time can be drawn afterwards.
     return Peeled(needed, _kth_exponential(rng, workers, needed, (trials,)) / mu)
-
-
-def _peel(known_at: NDArray[Any], n: Sequence[int], k: Sequence[int]) -> Ints:
-    """The count at which each column's grid fills, given each cell's place in the order of arrival.
-
-    A cell is known no later than the k-th cell of any line through it. Applying that until nothing moves
-    peels at every count at once, and it can stop when the cells that are known last hold each other up.
-    """
-    running = np.arange(known_at.shape[1])
-    needed, stuck = np.zeros_like(running), np.zeros_like(running)
-    while len(running):
-        grid = known_at.reshape(*n, -1)
-        for axis, data in enumerate(k):
-            lines = np.moveaxis(grid, axis, 0)
-            np.minimum(lines, _kth_along_lines(lines, data), out=lines)
-        last = known_at.max(axis=0)
-        held = (known_at == last).sum(axis=0, dtype=known_at.dtype)
-        settled = (last == needed[running]) & (held == stuck[running])
-        needed[running], stuck[running] = last, held
-        if settled.mean() >= 0.25:  # dropping trials costs a copy
-            running, known_at = running[~settled], known_at.compress(~settled, axis=1)
-    return needed
-
-
-def _kth_along_lines(lines: NDArray[Any], k: int) -> Any:
-    parities = len(lines) - k
-    if parities > _FEW_PARITIES:
-        # numpy sorts 32-bit numbers with vector instructions on more processors than 16-bit ones.
-        return np.sort(lines.astype(np.int32), axis=0)[k - 1].astype(lines.dtype)
-    largest = np.zeros((parities + 1, *lines.shape[1:]), lines.dtype)
-    for cells in lines:
-        np.maximum(largest[1:], np.minimum(largest[:-1], cells), out=largest[1:])
-        np.maximum(largest[0], cells, out=largest[0])
-    return largest[-1]
 
 
 def _kth_exponential(rng: np.random.Generator, n: ArrayLike, k: ArrayLike, shape: tuple[int, ...]) -> Floats:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from rackemu import limits
 from rackemu.errors import InputError
-from rackemu.runs.experiment import Experiment
+from rackemu.runs.evidence import TRIALS_FOR_INTERVAL, TRIALS_FOR_P99
+from rackemu.runs.experiment import Experiment, default_trials
 
 FEWEST_FINAL_TRIALS = 10
 _SMALL_CLUSTER, _SMALL_CLUSTER_TRIALS, _FEWEST_TRIALS = 12, 13_000, 200
@@ -33,6 +34,7 @@ class Budget:
     """A close final may run this many times longer."""
     distinct: int | None
     """After this many, trials only repeat."""
+    fewest_final: int
 
     @classmethod
     def of(cls, experiment: Experiment, objective: str, effort: float) -> "Budget":
@@ -49,12 +51,14 @@ class Budget:
         is_redrawn = any(source.lasts for source in sources)
         if len(sources) < 2 and not is_redrawn and not any(fault.is_random for fault in scenario.fault):
             distinct = experiment.rounds if sources else 1
-        return cls((1 - _FINAL_SHARE) * trials, _FINAL_SHARE * trials, extension, distinct)
+        needed = TRIALS_FOR_P99 if objective == "p99" else TRIALS_FOR_INTERVAL
+        fewest = needed if effort >= 1 and default_trials(workers) >= TRIALS_FOR_P99 else FEWEST_FINAL_TRIALS
+        return cls((1 - _FINAL_SHARE) * trials, _FINAL_SHARE * trials, extension, distinct, fewest)
 
-    def final_counts(self, weights: Iterable[float]) -> range:
+    def final_counts(self, weights: Iterable[float], rounds: int | None) -> range:
         """The fewest and the most trials for each of the finalists, whose trials have these weights."""
-        fewest = max(FEWEST_FINAL_TRIALS, round(self.final / sum(map(thinning, weights))))
+        fewest = max(self.fewest_final, round(self.final / sum(map(thinning, weights))))
         most = round(fewest * self.extension)
         if self.distinct and self.distinct <= 2 * most:
-            fewest = most = max(self.distinct, 2)  # an interval takes two
+            fewest = most = rounds or 2  # with nothing random, an interval takes two
         return range(fewest, most + 1)

@@ -15,6 +15,7 @@ from rackemu.runs.experiment import Experiment
 from rackemu.runs.parallel.pool import Call, Progress, SharedInput, WorkerPool
 from rackemu.schemes import Scheme
 from rackemu.tuning.constraints import Constraints
+from rackemu.tuning.screen import Screen
 
 _READS_PER_WORKER, _FIXED_READS = 3, 60
 _BATCH_READS = 12_000
@@ -31,7 +32,9 @@ _WORTH_HAVING = 0.002
 class Entry:
     scheme: Scheme
     samples_s: Floats = field(default_factory=lambda: np.empty(0))
-    """nan where a trial did not complete."""
+    """nan where a trial did not complete. Each is less its `luck_s`."""
+    luck_s: Floats = field(default_factory=lambda: np.empty(0))
+    """For the first trials: how much longer the tasks take in it than they do over all the screened draws."""
     barred: str | None = None
     """Why it cannot win."""
     weight: float = 1.0
@@ -56,6 +59,7 @@ class _Heat(NamedTuple):
     reads: int
     redundancy: float
     storage: float | None
+    compute_s: Floats | None = None
 
 
 class Race:
@@ -74,9 +78,11 @@ class Race:
             pool,
             progress,
         )
-        self._shared = SharedInput(experiment, 4 * experiment.memory_bytes)
         self._reads = _READS_PER_WORKER * experiment.scenario.racks.workers + _FIXED_READS
         self._rounds = np.random.default_rng(experiment.scenario.seed).permutation(experiment.rounds or 1)
+        self._shared = SharedInput(
+            (experiment, Screen(experiment, self._number)), 4 * experiment.memory_bytes
+        )
         self.entries: dict[Hashable, Entry] = {}
         self.budget, self.spent = budget, 0.0
         self.optimism = lru_cache(maxsize=100_000)(self._optimism)
@@ -92,7 +98,7 @@ class Race:
             size = max(1, int(_BATCH_READS / (self._reads * entry.weight)))
             for start in range(entry.trials, goal, size):
                 numbers = list(map(self._number, range(start, min(start + size, goal))))
-                constraints = None if entry.trials else self._constraints
+                constraints = None if start else self._constraints
                 call = partial(_heat, entry.scheme, numbers, constraints, even_if_barred, entry.must_run)
                 tasks.append(Call((entry, start), self._shared, call))
         for (entry, start), heat, _ in self._pool.completed(tasks):
@@ -168,7 +174,11 @@ class Race:
         entry.barred = entry.barred or next((heat.barred for heat in heats if heat.barred), None)
         entry.weight = (first.reads + _FIXED_READS) / self._reads
         entry.redundancy, entry.storage = first.redundancy, first.storage or entry.storage
-        entry.samples_s = np.append(entry.samples_s, totals_s)
+        if first.compute_s is not None:
+            entry.luck_s = first.compute_s - self._objective(first.compute_s)
+        fresh_s, luck_s = np.array(totals_s), entry.luck_s[entry.trials : entry.trials + len(totals_s)]
+        fresh_s[: len(luck_s)] -= luck_s
+        entry.samples_s = np.append(entry.samples_s, fresh_s)
         self.spent += entry.weight * (len(totals_s) + _SETUP_TRIALS)
 
 
@@ -178,8 +188,10 @@ def _heat(
     constraints: Constraints | None,
     even_if_barred: bool,
     must_run: bool,
-    base: Experiment,
+    shared: tuple[Experiment, Screen],
 ) -> _Heat:
+    """A scheme's first heat has `constraints`."""
+    base, screen = shared
     experiment = base.with_schemes([scheme], "none")
     try:
         plan = experiment.plans[0]
@@ -193,7 +205,8 @@ def _heat(
         return _Heat([], str(error), 0, 1.0, None)
     storage = Storage(plan).ratio() if constraints else None
     totals_s = [math.nan if outcome.total_s is None else outcome.total_s for outcome in outcomes]
-    return _Heat(totals_s, barred, plan.reads + plan.unplanned_reads, plan.redundancy, storage)
+    compute_s = screen.compute_s(experiment, 0) if constraints and outcomes else None
+    return _Heat(totals_s, barred, plan.reads + plan.unplanned_reads, plan.redundancy, storage, compute_s)
 
 
 def are_twins(one: Entry, other: Entry) -> bool:

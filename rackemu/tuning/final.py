@@ -1,16 +1,19 @@
 """The final: the search's leaders and the baselines, on stragglers that the search never met."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count, islice
 from typing import Any
 
+import numpy as np
+
 from rackemu.emulator.stopwatch import Stopwatch
 from rackemu.errors import InputError
 from rackemu.names import counted
 from rackemu.runs import statistics
+from rackemu.runs.evidence import Evidence
 from rackemu.runs.experiment import PILOT_TRIALS, Experiment
 from rackemu.runs.memory import refuse_if_too_big
 from rackemu.runs.parallel.batches import Batches
@@ -24,11 +27,13 @@ from rackemu.schemes.registry import BASELINES
 from rackemu.tuning.candidates import Entry
 from rackemu.tuning.constraints import Constraints, extra_work, rack_losses, time_after_losses
 from rackemu.tuning.report import LEVEL, Finalist, on_coding, recommendation
+from rackemu.tuning.screen import Screen, without_luck
 from rackemu.units import show_time
 
 _TIE = 0.005
 """Finalists this close need not be told apart."""
 _TRIALS_PER_DRILL = 4
+_WORTH_TELLING = 0.01
 
 
 class Final:
@@ -43,11 +48,18 @@ class Final:
             job = scenario.job.model_copy(update={"arithmetic": "scaled"})
             whole = Experiment(scenario.model_copy(update={"job": job}), stopwatch)
             self._notes.append("Full arithmetic does not fit in memory here, so it was scaled.")
+        self.is_held_out = (whole.rounds or 0) > 1
+        self._whole = whole = whole.on_half_the_rounds(1)
+        self.rounds = whole.rounds
         whole.take_timings()
-        self._whole = whole
         # Stand-ins give the same times and meet the same checks, at a fraction of the cost.
         lighter = "scaled" if whole.arithmetic == "full" else None
         self._experiment = whole.with_schemes(scenario.scheme, lighter)
+        screen = Screen(self._experiment)
+        self._compute_s = [
+            screen.compute_s(self._experiment, index) if constraints.objective == "mean" else None
+            for index in range(len(entries))
+        ]
         self._barred = [
             constraints.unmet(self._experiment.with_schemes([scheme])) for scheme in scenario.scheme
         ]
@@ -75,13 +87,14 @@ class Final:
         """The finalists, best first, and whether coding helps."""
         named = _named(self._entries, self._order())
         self._experiment = self._experiment.with_schemes(named)
-        if self._constraints.survive_racks:
-            self._drill()
+        error = self._prove_winner()
         order, schemes = self._order(), self._experiment.scenario.scheme
         ranked = self._experiment.with_schemes([schemes[index] for index in order])
         result = summarise(ranked, [self._tallies[index] for index in order], {}, self._interrupted)
-        if self._whole.arithmetic == "full" and not self._interrupted:
-            result = self._confirmed(result, order[0])
+        if error is not None:
+            best = replace(result.schemes[0], max_error=max(error, result.schemes[0].max_error or 0.0))
+            result = replace(result, schemes=[best, *result.schemes[1:]])
+        self._notes += self._corrections(order)
         finalists = list(map(self._finalist, order))
         eligible = [index for index in order if not self._barred[index]]
         coded, plain = (
@@ -92,7 +105,7 @@ class Final:
         helps, sentence = on_coding(
             None if coded is None else by_index[coded],
             None if plain is None else by_index[plain],
-            None if coded is None or plain is None else self._speedup(coded, plain),
+            None if coded is None or plain is None else self._gain(coded, plain),
         )
         verdict = recommendation(result.schemes, finalists[0], self._constraints.objective)
         if result.schemes[0].completed:
@@ -109,7 +122,7 @@ class Final:
 
         def rank(index: int) -> tuple[bool, int, float]:
             tally = self._tallies[index]
-            time_s = statistics.statistic(tally.samples_s, self._constraints.objective)
+            time_s = statistics.statistic(self._evidence(index).samples_s, self._constraints.objective)
             return bool(self._barred[index]), -tally.completed, math.inf if time_s is None else time_s
 
         def intricacy(index: int) -> tuple[bool, bool, bool]:
@@ -124,13 +137,40 @@ class Final:
         level = [index for index in order if rank(index) <= (barred, completed, LEVEL * fastest_s)]
         return [*sorted(level, key=intricacy), *order[len(level) :]]
 
+    def _evidence(self, index: int) -> Evidence:
+        """With the trials' luck taken out, where the screen knows more draws than were emulated."""
+        samples_s, compute_s = self._tallies[index].samples_s, self._compute_s[index]
+        evidence = self._experiment.evidence(index, samples_s)
+        if compute_s is None or len(compute_s) <= len(samples_s):
+            return evidence
+        unseen_s = evidence.unseen_s * len(samples_s) / len(compute_s)
+        return replace(evidence, samples_s=without_luck(samples_s, compute_s), unseen_s=unseen_s)
+
     def _speedup(self, index: int, baseline: int) -> Speedup | None:
-        compare = statistics.p99_speedup if self._constraints.objective == "p99" else statistics.speedup
-        samples_s = self._tallies[index].samples_s
-        found = compare(
-            self._tallies[baseline].samples_s, samples_s, self._experiment.batches(len(samples_s), 0)
-        )
-        return found and Speedup(*found)
+        return self._evidence(index).over(self._evidence(baseline), self._constraints.objective)
+
+    def _gain(self, coded: int, plain: int) -> Speedup | None:
+        """With no interval, it counts as sure if one of the two was faster in clearly more trials."""
+        gain = self._speedup(coded, plain)
+        if not gain or gain.ci95:
+            return gain
+        faster, slower = map(self._evidence, (coded, plain) if gain.ratio > 1 else (plain, coded))
+        return replace(gain, ci95=(gain.ratio, gain.ratio)) if faster.is_ahead_of(slower) else gain
+
+    def _corrections(self, order: Iterable[int]) -> Iterator[str]:
+        means = []
+        for index in order:
+            seen_s, likely_s = (
+                statistics.statistic(one.samples_s, "mean")
+                for one in (self._tallies[index], self._evidence(index))
+            )
+            if seen_s and likely_s and abs(likely_s / seen_s - 1) > _WORTH_TELLING:
+                means.append(f"{self._experiment.scenario.scheme[index].name} {show_time(likely_s)}")
+        if means:
+            yield (
+                "The ranking and its speed-ups also count the stragglers of many more draws, "
+                f"which give these means: {', '.join(means)}."
+            )
 
     def _is_decided(self) -> bool:
         best, *rest = (index for index in self._order() if not self._barred[index])
@@ -148,36 +188,50 @@ class Final:
             _notable_keys(scheme),
         )
 
-    def _drill(self) -> None:
-        """The code says that the winner survives; here it must, with its racks really crashed."""
+    def _prove_winner(self) -> float | None:
+        """Bars each leader that fails when put to the proof. Gives the winner's error at full size."""
+        for index in (index for index in self._order() if not self._barred[index]):
+            notes, error = [], None
+            if self._constraints.survive_racks:
+                if not (drilled := self._drill(index)):
+                    self._barred[index] = self._constraints.fragile
+                    continue
+                notes.append(drilled)
+            if self._whole.arithmetic == "full" and self._tallies[index].completed and not self._interrupted:
+                if (error := self._error_at_full_size(index)) is None:
+                    self._barred[index] = "it failed the check on the real matrices"
+                    continue
+                name = self._experiment.scenario.scheme[index].name
+                notes.append(
+                    f"Answers were checked on small stand-ins, and those of {name} at full size too."
+                )
+            if self._order()[0] == index:
+                self._notes += notes
+                return error
+            return self._prove_winner()  # with others barred, a simpler scheme is level with it
+        raise InputError(
+            f"no finalist can be recommended: {'; '.join(dict.fromkeys(map(str, self._barred)))}"
+        )
+
+    def _drill(self, index: int) -> str | None:
+        """The code says that it survives; here it must, with its racks really crashed. Says how it did."""
         cluster, lost = self._experiment.scenario.racks, self._constraints.survive_racks
         losses = list(islice(rack_losses(cluster, lost), max(2, len(self._tallies[0]) // _TRIALS_PER_DRILL)))
-        for index in (index for index in self._order() if not self._barred[index]):
-            scheme = self._experiment.scenario.scheme[index]
-            if (worst_s := time_after_losses(self._experiment.with_schemes([scheme]), losses)) is not None:
-                choices = f"{len(losses):,} of {math.comb(cluster.racks, lost):,} choices emulated"
-                self._notes.append(
-                    f"With {counted(lost, 'rack')} crashed at the start and no stragglers, "
-                    f"{scheme.name} takes at most {show_time(worst_s)} ({choices})."
-                )
-                return
-            self._barred[index] = self._constraints.fragile
-        raise InputError(f"no finalist survived the loss of {lost} racks when it was emulated")
-
-    def _confirmed(self, result: Result, winner: int) -> Result:
-        """With the winner's error at full size."""
-        alone, best = self._whole.with_schemes([self._whole.scenario.scheme[winner]]), result.schemes[0]
-        completed = (number for number, total_s in enumerate(best.samples_s) if total_s is not None)
-        errors = (alone.finished(0, number).run().error for number in islice(completed, PILOT_TRIALS))
-        if (error := next((error for error in errors if error is not None), None)) is None:
-            if best.completed:
-                self._notes.append(f"{best.name} failed the check on the real matrices.")
-            return result
-        self._notes.append(
-            f"The finalists' answers were checked on small stand-ins, and one of {best.name} at full size."
+        scheme = self._experiment.scenario.scheme[index]
+        if (worst_s := time_after_losses(self._experiment.with_schemes([scheme]), losses)) is None:
+            return None
+        choices = f"{len(losses):,} of {math.comb(cluster.racks, lost):,} choices emulated"
+        return (
+            f"With {counted(lost, 'rack')} crashed at the start and no stragglers, "
+            f"{scheme.name} takes at most {show_time(worst_s)} ({choices})."
         )
-        best = replace(best, max_error=max(error, best.max_error or 0.0))
-        return replace(result, schemes=[best, *result.schemes[1:]])
+
+    def _error_at_full_size(self, index: int) -> float | None:
+        """None if the real matrices fail a trial that the stand-ins completed."""
+        alone = self._whole.with_schemes([self._whole.scenario.scheme[index]])
+        completed = np.flatnonzero(~np.isnan(self._tallies[index].samples_s))[:PILOT_TRIALS].tolist()
+        errors = [alone.finished(0, number).run().error for number in completed]
+        return None if None in errors else max(filter(None, errors), default=0.0)
 
 
 def _fits(experiment: Experiment) -> bool:

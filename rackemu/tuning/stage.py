@@ -1,10 +1,8 @@
 """Tuning a scenario with a `[stage]`: the search that `replay` makes, reported as any other."""
 
 from rackemu.errors import InputError
-from rackemu.runs import statistics
 from rackemu.runs.parallel.batches import Batches
 from rackemu.runs.parallel.pool import Progress, WorkerPool
-from rackemu.runs.result import Speedup
 from rackemu.runs.stage_experiment import StageExperiment, what_if_of
 from rackemu.runs.summary import summarise
 from rackemu.scenario import Scenario
@@ -34,19 +32,19 @@ def tune_stage(
     order = sorted(range(len(schemes)), key=lambda at: (schemes[at].name != winner, schemes[at].rank))
     ranked = experiment.only(order)
     result = summarise(ranked, [batches.tallies[at] for at in order], {}).with_timelines(ranked)
-    samples_s = {remedy.name: tally.samples_s for remedy, tally in zip(remedies, batches.tallies)}
-    labels, finalists = experiment.batches(schemes[0].trials, 0), []
+    evidence = {
+        remedy.name: experiment.evidence(at, batches.tallies[at].samples_s)
+        for at, remedy in enumerate(remedies)
+    }
+    finalists = []
     for remedy, scheme in zip(ranked.scenario.scheme, result.schemes):
-        over = {
-            name: statistics.speedup(samples_s[name], samples_s[remedy.name], labels) for name in BASELINES
-        }
         finalists.append(
             Finalist(
                 remedy.table(),
                 bool(scheme.is_coded),
                 scheme.redundancy - 1,
                 None,
-                {name: found and Speedup(*found) for name, found in over.items()},
+                {name: evidence[remedy.name].over(evidence[name]) for name in BASELINES},
                 {key: value for key, value in remedy.table().items() if key not in ("kind", "name")},
             )
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from rackemu.emulator.stopwatch import Stopwatch
 from rackemu.runs import statistics
+from rackemu.runs.evidence import TRIALS_FOR_P99
 from rackemu.runs.experiment import Experiment
 from rackemu.runs.parallel.pool import Progress, WorkerPool
 from rackemu.scenario import Scenario
@@ -23,7 +24,6 @@ from rackemu.tuning.stage import tune_stage
 Bars = Callable[[str], AbstractContextManager[Progress | None]]
 """Opens a progress bar for the stage of this name."""
 
-_TRIALS_FOR_P99 = 100
 _SEARCH_SEED = 2**40
 """Added to the scenario's seed, which is kept for the final."""
 
@@ -59,14 +59,14 @@ def tune_scenario(
             leaders, interrupted = search.finalists(), True
 
     entries = list(dict.fromkeys([*race.enter(space.baselines), *leaders]))
-    counts = None if keeps_trials else budget.final_counts(entry.weight for entry in entries)
-    if interrupted:
-        counts = range(FEWEST_FINAL_TRIALS, FEWEST_FINAL_TRIALS + 1)
     unswept = scenario.model_copy(update={"sweep": {}})
     stopwatch = Stopwatch(rates=experiment.stopwatch.rates)
     final = Final(
-        unswept.model_copy(update={"trials": None} if counts else {}), stopwatch, entries, constraints
+        unswept.model_copy(update={} if keeps_trials else {"trials": None}), stopwatch, entries, constraints
     )
+    counts = None if keeps_trials else budget.final_counts((entry.weight for entry in entries), final.rounds)
+    if interrupted:
+        counts = range(FEWEST_FINAL_TRIALS, FEWEST_FINAL_TRIALS + 1)
     with bars("final") as progress:
         final.run(counts, pool, progress)
     result, finalists, helps = final.verdict()
@@ -75,10 +75,19 @@ def tune_scenario(
     if interrupted:
         notes.append("The search was cut short by Ctrl-C, so a better scheme may have been missed.")
     if experiment.rounds:
-        notes.append("The final replays the same rounds as the search, so the winner's figures flatter it.")
-    if constraints.objective == "p99" and (trials := result.schemes[0].trials) < _TRIALS_FOR_P99:
         notes.append(
-            f"The p99 of {trials} trials is only their slowest; raise --effort or --trials for more."
+            "The search replayed the first half of the trace's rounds, and these figures are from the rest."
+            if final.is_held_out
+            else "The trace has one round, so the winner is judged on what it was picked on."
+        )
+    if (
+        constraints.objective == "p99"
+        and result.schemes[0].completed
+        and result.schemes[0].total_s.p99 is None
+        and (trials := result.schemes[0].trials) < TRIALS_FOR_P99
+    ):
+        notes.append(
+            f"The ranking goes by the slowest few of {trials} trials; raise --effort or --trials for a p99."
         )
     notes += (
         f"{scheme.name} did not race, as it has stragglers of its own."
@@ -97,7 +106,7 @@ def _for_search(scenario: Scenario, space: Space) -> Experiment:
         update={"arithmetic": "none" if scenario.job.arithmetic == "none" else "scaled"}
     )
     changes = {"seed": scenario.seed + _SEARCH_SEED, "job": job, "scheme": tuple(space.baselines[:1])}
-    experiment = Experiment(scenario.model_copy(update=changes))
+    experiment = Experiment(scenario.model_copy(update=changes)).on_half_the_rounds(0)
     experiment.take_timings()
     return experiment
 

@@ -15,6 +15,7 @@ from rackemu.scenario.paths import without_folders
 from rackemu.timeline import PHASES
 from rackemu.units import show_bytes, show_time
 from rackemu.view.bullets import bullets
+from rackemu.view.stragglers import stragglers_line
 from rackemu.view.terminal import plain
 from rackemu.view.trimmed import Trimmed
 
@@ -62,7 +63,8 @@ def sheets(result: Result) -> list[Sheet]:
                 scheme.name,
                 _time(total.mean),
                 _time(total.ci95[1] - total.mean if total.ci95 and total.mean is not None else None),
-                *(_time(value, "never") for value in (total.p50, total.p99)),
+                _time(total.p50, "never"),
+                _time(total.p99, "never" if scheme.completed < 0.99 * scheme.trials else "-"),
                 "1" if scheme is schemes[0] and scheme.completed else _speedup(scheme),
             ]
         )
@@ -134,6 +136,7 @@ def setting(result: Result) -> list[str]:
         f"{'A^T B' if job['kind'] == 'matmul' else 'A x'} with {operands}{details}: "
         f"{show_time(result.one_node_s)} on one node; "
         f"arithmetic {job['arithmetic']}, {counted(trials, 'trial')}",
+        stragglers_line(without_folders(result.scenario)),
     ]
 
 

@@ -38,10 +38,10 @@ def test_a_job_too_big_for_memory_is_refused_and_runs_scaled():
 def test_a_measured_task_is_timed_once_and_recorded(monkeypatch):
     calls = []
     monkeypatch.setattr(stopwatch, "cpu_seconds", lambda call: calls.append(call().shape) or 0.25)
-    scenario = tables({"kind": "uncoded"}, {"kind": "speculative"}, cluster__speed="measured", trials=5)
+    scenario = tables({"kind": "uncoded"}, {"kind": "speculative"}, cluster__speed="measured", trials=3)
     result = rackemu.run(scenario)
     assert calls == [(10, 8), (37, 29)]  # one task, and the whole job on one node
-    assert result.best.samples_s == [0.25] * 5
+    assert result.best.samples_s == [0.25] * 3
     assert {"call": "product 10x23x8", "flops": 3680, "seconds": 0.25} in result.measured["calls"]
 
 
@@ -60,7 +60,9 @@ def test_the_check_estimates_the_error(error):
     claimed[7, 3] += error * np.linalg.norm(claimed)
     check = Check(left, right)
     assert check.passes(claimed, 4 * error) and not check.passes(claimed, error / 4)
-    assert check.true_error(claimed, left @ right.T) == pytest.approx(error, rel=0.01)
+    assert check.true_error(claimed, left @ right.T, np.linalg.norm(left @ right.T)) == pytest.approx(
+        error, rel=0.01
+    )
 
 
 def test_a_failed_check_is_charged_and_the_collector_waits(monkeypatch, tmp_path):

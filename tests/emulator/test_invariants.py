@@ -79,7 +79,7 @@ def random_stragglers(pick):
     }
 
 
-def random_experiment(seed):
+def random_experiment(seed, **changes):
     pick = random.Random(seed)
     sizes = [pick.randint(1, 7) for _ in range(pick.randint(1, 5))]
     host_sizes = [pick.choice([n for n in (1, 1, 2, 3, size) if size % n == 0]) for size in sizes]
@@ -105,7 +105,9 @@ def random_experiment(seed):
         settings["job__replicas"] = pick.randint(1, min(3, len(sizes)))
     if pick.random() < 0.3:
         settings |= {"cluster__racks_per_pod": 2, "cluster__pod_uplink": "2 kB/s"}
-    return experiment(random_scheme(pick, sizes), racks=len(sizes), workers=sizes, job=job, **settings)
+    return experiment(
+        random_scheme(pick, sizes), racks=len(sizes), workers=sizes, job=job, **settings | changes
+    )
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -177,3 +179,15 @@ def test_invariants(seed):
         assert (
             delivered["end_s"] - delivered["start_s"] >= delivered["size_bytes"] / nics * (1 - 1e-9)
         ).all()
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 4])
+def test_a_shared_opening_changes_no_trial(seed):
+    """A recorded trial is emulated from the start."""
+    steady = {"slowdown": {"dist": "pareto", "shape": 1.5}, "delay": "3 s"}
+    run = random_experiment(seed, stragglers=steady, job__preloaded="none", job__replicas=1)
+    resumed, whole = run.trial(0, 1).run(), run.trial(0, 1, record=True).run()
+    assert resumed.failure == whole.failure
+    assert (resumed.total_s or 0) == pytest.approx(whole.total_s or 0, rel=1e-9)
+    for figure in ("phases_s", "cross_rack_bytes", "wasted_share"):
+        assert getattr(resumed, figure) == pytest.approx(getattr(whole, figure), rel=1e-9)

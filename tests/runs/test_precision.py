@@ -39,7 +39,7 @@ def test_replayed_rounds_are_not_repeated_to_reach_it(tmp_path):
 
 def test_a_scheme_that_never_completes_does_not_hold_it_up():
     result = rackemu.run(lone_worker(fault=[{"kind": "crash", "rack": 0}]), trials="1%")
-    assert (result.schemes[0].trials, result.schemes[0].completed) == (50, 0)
+    assert (result.schemes[0].trials, result.schemes[0].completed) == (300, 0)
 
 
 @pytest.mark.parametrize("text", ["0.5%", " Mean within 0.5 % ", "within .5%", "±0.50%", "+/-0.5 percent"])

@@ -13,11 +13,13 @@ UNCODED, MDS = {"kind": "uncoded"}, {"kind": "mds", "k": 1}
     [
         (
             [UNCODED, MDS],
-            [[1, 4]] * 2,
+            [[1, 4]] * 30,
             "mds is fastest, at 1 s: 4x as fast as uncoded. It spends 3 s less waiting for tasks.",
         ),
         ([MDS, UNCODED], [[1, 4]], "mds is fastest in this one trial, at 1 s: 4x as fast as uncoded."),
-        ([UNCODED, MDS], [[0, 4]] * 2, "mds is fastest, at 0 s: ahead of uncoded."),
+        ([UNCODED, MDS], [[0, 4]] * 30, "mds is fastest, at 0 s: ahead of uncoded."),
+        ([UNCODED, MDS], [[1, 4]] * 8, "mds is fastest in these 8 trials, at 1 s: 4x as fast"),
+        ([UNCODED, MDS], [[1, 4]] * 8, "It was ahead in 8 of the trials, with a median of 1 s against 4 s."),
         ([UNCODED, MDS], [[1002, 1003]] * 2, "1.001x as fast as uncoded."),
         ([UNCODED, MDS], [[1002, 1003]] * 2, "Coding does not help here: it gains under 1%."),
         ([UNCODED, MDS], [[20_000, 20_001]] * 2, "and no other scheme is faster."),
@@ -40,7 +42,7 @@ def test_a_code_is_judged_against_the_best_scheme_without_one(tmp_path):
     schemes = UNCODED, {"kind": "replication"}, MDS
 
     def verdict(*seconds):
-        stragglers = delays(tmp_path, seconds, seconds)
+        stragglers = delays(tmp_path, *[seconds] * 30)
         return rackemu.run(tables(*schemes, racks=3, workers=1, trials=None, stragglers=stragglers)).verdict
 
     assert "mds is fastest, at 1 s: 2x as fast as replication, the best without a code." in verdict(2, 8, 1)
@@ -50,7 +52,7 @@ def test_a_code_that_beats_only_uncoded_gets_no_credit(tmp_path):
     """Two copies of each of two tasks are in by 2 s. The code needs three of the four workers."""
     schemes, stragglers = (
         (UNCODED, {"kind": "replication"}, MDS | {"k": 3}),
-        delays(tmp_path, *[[1, 2, 4, 8]] * 2),
+        delays(tmp_path, *[[1, 2, 4, 8]] * 60),
     )
     verdict = rackemu.run(tables(*schemes, racks=2, workers=2, trials=None, stragglers=stragglers)).verdict
     assert verdict.endswith("Coding does not help here: the best code, mds, takes 2x as long.")

@@ -93,7 +93,7 @@ def test_a_scheme_with_its_own_rounds_changes_no_others_trials_or_interval(tmp_p
     own = {"kind": "uncoded", "name": "own", "stragglers": delays(tmp_path, [1, 2], [3, 4])}
     settings = {"racks": 1, "workers": 2, "stragglers": JITTER, "trials": None}
     alone, beside = (rackemu.run(tables(UNCODED, *more, **settings))["uncoded"] for more in ([], [own]))
-    assert alone.trials == 100 and alone.total_s == beside.total_s
+    assert alone.trials == 1000 and alone.total_s == beside.total_s
 
 
 def test_all_schemes_meet_the_same_stragglers_unless_they_bring_their_own():

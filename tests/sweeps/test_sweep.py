@@ -203,3 +203,51 @@ def test_a_killed_sweep_leaves_no_process_and_resumes_to_the_same_numbers(cli, t
     assert not list(tmp_path.glob("cache/rackemu/*"))
     _, alive = psutil.wait_procs(children, timeout=5)
     assert len(children) >= 2 and all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+
+
+OWN_SCHEME = """
+from rackemu.schemes.uncoded import Uncoded
+from sweep_helpers import outer
+
+class Mine(Uncoded):
+    kind: str = "mine"
+
+    def resolved(self, job, cluster):
+        return {}
+
+    def build(self, plan):
+        Uncoded(split=(outer.TASKS, 1)).build(plan)
+"""
+
+
+@pytest.fixture
+def with_imports(tmp_path, monkeypatch):
+    """A scenario whose scheme imports a module, which imports the file that says how many tasks there are."""
+    monkeypatch.syspath_prepend(tmp_path)
+    (package := tmp_path / "sweep_helpers").mkdir()
+    (package / "outer.py").write_text("from .inner import TASKS")
+    (package / "inner.py").write_text("TASKS = 2")
+    (tmp_path / "mine.py").write_text(OWN_SCHEME)
+    yield tables({"file": str(tmp_path / "mine.py")}, sweep={"seed": [1, 2]}), package / "inner.py"
+    for name in ("sweep_helpers", "sweep_helpers.outer", "sweep_helpers.inner"):
+        sys.modules.pop(name, None)
+
+
+def stored_sweep(scenario, path, progress=None):
+    return run_grid(grid_of(scenario, {}, {}), WorkerPool(1), path, progress)
+
+
+def test_points_are_not_reused_once_an_imported_module_changed(with_imports, tmp_path):
+    scenario, module = with_imports
+    assert [stored_sweep(scenario, tmp_path / "store").reused for _ in range(2)] == [0, 2]
+    module.write_text("TASKS = 10")
+    assert [point.result.best.workers for point in stored_sweep(scenario, tmp_path / "store").points] == [
+        10,
+        10,
+    ]
+
+
+def test_it_stops_if_an_input_changes_meanwhile(with_imports, tmp_path):
+    scenario, module = with_imports
+    with pytest.raises(rackemu.InputError, match=r"inner\.py changed during the sweep"):
+        stored_sweep(scenario, tmp_path / "store", lambda *_: module.write_text("TASKS = 10"))

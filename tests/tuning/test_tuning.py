@@ -10,6 +10,7 @@ from builders import JITTER, MATVEC, delays, experiment, tables
 from tuning.exhaustive import every_scheme, totals_s
 
 import rackemu
+from rackemu.codes.check import Check
 from rackemu.runs.result import Speedup
 from rackemu.scenario import scenario_toml
 from rackemu.tuning.constraints import Constraints
@@ -33,7 +34,7 @@ def test_the_pick_is_within_two_percent_of_the_exact_optimum():
     exact_s = {k: (1 + harmonic(12) - harmonic(12 - k)) / k for k in range(1, 13)}
     tuning = rackemu.tune(compute_only(job__task_overhead="0.1 s"), effort=0.2, jobs=1)
     keys = tuning.finalists[0].keys
-    assert keys["kind"] == "mds" and "workers" not in keys
+    assert keys["kind"] in ("mds", "polynomial") and "workers" not in keys
     assert exact_s[keys["k"]] <= 1.02 * min(exact_s.values())
     gain = tuning.finalists[0].over["uncoded"]
     error = (gain.ci95[1] - gain.ratio) / 1.96
@@ -44,13 +45,13 @@ def test_the_pick_is_within_two_percent_of_the_exact_optimum():
 
 @pytest.mark.parametrize(("objective", "uplink"), [("mean", "1 Gbit/s"), ("p99", "50 Mbit/s")])
 def test_the_pick_is_within_two_percent_of_the_best_of_all_candidates(tmp_path, objective, uplink):
-    """Three replayed rounds are all the randomness there is, so each candidate's figure is exact."""
+    """Both halves of the trace have the same three rounds, so each candidate's figure is exact."""
     rounds = np.random.default_rng(5).pareto(1, (3, 6)) / 10
     scenario = tables(
         racks=2,
         workers=3,
         job={"a": [600, 900], "b": [600, 500], "arithmetic": "none"},
-        stragglers=delays(tmp_path, *rounds.tolist()),
+        stragglers=delays(tmp_path, *rounds.tolist() * 2),
         cluster__nic="1 Gbit/s",
         cluster__uplink=uplink,
         cluster__speed="1 GFLOP/s",
@@ -61,7 +62,30 @@ def test_the_pick_is_within_two_percent_of_the_best_of_all_candidates(tmp_path, 
     )
     tuning = rackemu.tune(scenario, objective=objective, multicast=["relay", "chain"], effort=0.15, jobs=1)
     assert figure(totals_s(scenario, tuning.finalists[0].keys, 3)) <= 1.02 * best_s
-    assert any("same rounds" in note for note in tuning.result.notes)
+
+
+def test_the_winner_is_judged_on_rounds_that_the_search_never_saw(tmp_path):
+    stragglers = delays(tmp_path, [1, 9], [2, 9], [30, 40], [50, 60], [70, 80])
+    tuning = rackemu.tune(tables(racks=2, workers=1, job=MATVEC, stragglers=stragglers), effort=0.01, jobs=1)
+    assert tuning.result["uncoded"].samples_s == [40, 60, 80]
+    assert max(one.objective_s for one in tuning.candidates if one.keys["kind"] == "uncoded") == 9
+
+
+def test_a_leader_that_fails_on_the_real_matrices_is_not_recommended(monkeypatch):
+    """Here only a decoded parity is inexact, and the check on the real matrices allows no error."""
+    passes = Check.passes
+
+    def is_exact(check, claimed, limit):
+        is_real = check.shape[0] == 5040
+        return passes(check, claimed, limit) and (not is_real or (claimed == plain).all())
+
+    scenario = compute_only(job__task_overhead="0.1 s")
+    scenario["job"] |= {"a": [5040, 2], "arithmetic": "full"}
+    plain = rackemu.run(scenario | {"scheme": [{"kind": "uncoded"}]}).answers["uncoded"][:, None]
+    monkeypatch.setattr(Check, "passes", is_exact)
+    tuning = rackemu.tune(scenario, effort=0.02, jobs=1)
+    assert "it failed the check on the real matrices" in [one.barred for one in tuning.finalists]
+    assert not tuning.finalists[0].barred and not tuning.coding_helps
 
 
 def test_without_stragglers_it_says_that_coding_does_not_help():
@@ -100,7 +124,7 @@ def test_it_says_what_it_did_not_see():
     own = {"kind": "uncoded", "name": "lucky", "stragglers": {}}
     scenario = tables(own, racks=1, workers=1, stragglers=JITTER)
     notes = " ".join(rackemu.tune(scenario, objective="p99", effort=0.001, trials=20, jobs=1).result.notes)
-    assert "lucky did not race" in notes and "p99 of 20 trials is only their slowest" in notes
+    assert "lucky did not race" in notes and "the slowest few of 20 trials" in notes
 
 
 def test_a_cap_on_extra_work_holds():

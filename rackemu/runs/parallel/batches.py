@@ -2,10 +2,14 @@
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
+
+import numpy as np
 
 from rackemu.arrays import Floats
 from rackemu.emulator.outcome import Outcome
+from rackemu.errors import InputError
 from rackemu.runs.experiment import PILOT_TRIALS, Experiment
 from rackemu.runs.parallel.interrupts import uninterrupted
 from rackemu.runs.parallel.pool import Call, Progress, SharedInput, WorkerPool
@@ -24,6 +28,7 @@ class Batches:
         self._shared = SharedInput(experiment, experiment.memory_bytes)
         self._names = [scheme.name for scheme in experiment.scenario.scheme]
         self._trial_s = [0.0] * len(self._names)
+        self._awaits_stand_ins = experiment.arithmetic == "full"
         self.tallies = [Tally() for _ in self._names]
         self.answers: dict[str, Floats] = {}
 
@@ -35,20 +40,50 @@ class Batches:
             wanted = trials_wanted(self._experiment, self.tallies)
 
     def run_to(self, trials: int) -> None:
+        self._goal = trials
+        if self._awaits_stand_ins:
+            self._run_to(min(trials, PILOT_TRIALS), here := WorkerPool(jobs=1))
+            self._pool.alone_s += here.alone_s  # what it spent, as it had none to begin with
+            if trials > PILOT_TRIALS:
+                self._awaits_stand_ins = False
+                self._change_to_stand_ins()
+        self._run_to(trials, self._pool)
+        if self._shared.value is not self._experiment:
+            self._add_missing_answers()
+
+    def _add_missing_answers(self) -> None:
+        """For schemes that completed none of the full-size trials."""
+        for scheme, (name, tally) in enumerate(zip(self._names, self.tallies)):
+            if tally.completed and name not in self.answers:
+                first = int(np.isnan(tally.samples_s).argmin())
+                _, answer = _run_batch(scheme, range(first, first + 1), True, False, self._experiment)
+                self._add(scheme, [], answer)
+
+    def _change_to_stand_ins(self) -> None:
+        """Unless the real matrices made a difference to the first trials, as ill-conditioned ones may."""
+        self._experiment.take_timings(())
+        light = self._experiment.on_stand_ins()
+        with suppress(InputError):  # a user's scheme may need the real shapes
+            totals_s = [
+                [light.finished(scheme, number).run().total_s for number in range(PILOT_TRIALS)]
+                for scheme in range(len(self._names))
+            ]
+            full_s = [tally.samples_s for tally in self.tallies]
+            if np.allclose(np.array(totals_s, float), full_s, rtol=1e-9, atol=0, equal_nan=True):
+                self._shared = SharedInput(light, light.memory_bytes)
+
+    def _run_to(self, trials: int, pool: WorkerPool) -> None:
         spans: deque[range] = deque()
         arrived: dict[int, dict[int, tuple[list[Outcome], Floats | None]]] = {}
-        for (scheme, span), batch, seconds in self._pool.completed(self._calls(trials, spans)):
+        for (scheme, span), batch, seconds in pool.completed(self._calls(trials, spans, pool)):
             self._trial_s[scheme] = seconds / len(span)
-            if span.start == 0 and self._experiment.arithmetic == "full":
-                # Later trials reuse this one's products, which each new process would compute again.
-                self._pool.alone_s += 2 * seconds
             arrived.setdefault(span.start, {})[scheme] = batch
             while spans and len(arrived.get(spans[0].start, ())) == len(self._names):
                 with uninterrupted():
                     for index, (outcomes, answer) in arrived.pop(spans.popleft().start).items():
                         self._add(index, outcomes, answer)
                 if self._progress:
-                    self._progress(len(self.tallies[0]), trials)
+                    self._progress(len(self.tallies[0]), self._goal)
 
     def _add(self, scheme: int, outcomes: list[Outcome], answer: Floats | None) -> None:
         for outcome in outcomes:
@@ -56,8 +91,8 @@ class Batches:
         if answer is not None:
             self.answers.setdefault(self._names[scheme], answer)
 
-    def _calls(self, trials: int, spans: deque[range]) -> Iterator[Call]:
-        experiment, pool, start = self._experiment, self._pool, len(self.tallies[0])
+    def _calls(self, trials: int, spans: deque[range], pool: WorkerPool) -> Iterator[Call]:
+        experiment, start = self._experiment, len(self.tallies[0])
         while start < trials:
             size, left = 1, trials - start
             if pool.takes(self._shared.memory_bytes):

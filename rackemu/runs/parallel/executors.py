@@ -28,15 +28,25 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 class LocalExecutor:
     def __init__(self, processes: int) -> None:
         # Unlike multiprocessing, loky does not run the user's script again in each process.
-        from loky import BrokenProcessPool, ProcessPoolExecutor
+        from loky import BrokenProcessPool
 
         self.lost: tuple[type[BaseException], ...] = (BrokenProcessPool,)
         # loky replaces a process whose memory has grown, which loses nothing but a moment.
         warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while some jobs", module="loky")
         self._processes = processes
         self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._start()
+
+    def restart(self) -> None:
+        """The death of one process ends them all, and every call under way."""
+        self._executor.shutdown(kill_workers=True)
+        self._start()
+
+    def _start(self) -> None:
+        from loky import ProcessPoolExecutor
+
         self._executor = ProcessPoolExecutor(
-            processes, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
+            self._processes, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
         )
         # Ignoring is inherited, so Ctrl-C cannot catch the processes before `_follow` has run.
         with handling_ctrl_c(signal.SIG_IGN):
@@ -55,7 +65,11 @@ class LocalExecutor:
         stored.unlink(missing_ok=True)
 
     def submit(self, call: Callable[..., Any], *args: Any) -> Future[Any]:
-        future: Future[Any] = self._executor.submit(call, *args)
+        future: Future[Any] = Future()
+        try:
+            future = self._executor.submit(call, *args)
+        except self.lost as error:
+            future.set_exception(error)
         return future
 
     def close(self) -> None:

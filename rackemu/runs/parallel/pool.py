@@ -25,6 +25,7 @@ ALONE_S = 1.0
 _PROCESS_BYTES = 150e6
 _MEMORY_SHARE = 0.8
 _INLINE_BYTES = 50_000
+_MOST_LOSSES = 3
 
 
 class SharedInput(Generic[T]):
@@ -43,6 +44,8 @@ class Call(NamedTuple):
     shared: SharedInput[Any]
     function: Callable[[Any], Any]
     """Takes the shared value."""
+    losses: int = 0
+    """How often its process was killed."""
 
 
 class WorkerPool:
@@ -151,12 +154,26 @@ class WorkerPool:
             try:
                 result, seconds = future.result()
             except lost:
-                raise PoolError(
-                    "a worker process was killed, perhaps for lack of memory; try fewer jobs"
-                    if self._scheduler is None
-                    else f"the Dask cluster at {self._scheduler} lost its scheduler, or worker after worker"
-                ) from None
+                return self._run_again(running)
             yield running.pop(future).label, result, seconds
+
+    def _run_again(self, running: dict[Future[Any], Call]) -> None:
+        """On new local processes. Dask has already tried other workers."""
+        from rackemu.runs.parallel.executors import LocalExecutor
+
+        if not isinstance(self._executor, LocalExecutor):
+            raise PoolError(
+                f"the Dask cluster at {self._scheduler} lost its scheduler, or worker after worker"
+            )
+        calls = [call._replace(losses=call.losses + 1) for call in running.values()]
+        if any(call.losses >= _MOST_LOSSES for call in calls):
+            raise PoolError(
+                f"worker processes were killed {_MOST_LOSSES} times on the same work, "
+                "perhaps for lack of memory; try fewer jobs"
+            )
+        self._executor.restart()
+        running.clear()
+        running |= {self._submit(call): call for call in calls}
 
 
 def _timed(function: Callable[[Any], T], value: Any) -> tuple[T, float]:

@@ -21,6 +21,7 @@ from rackemu.schemes.product.placement import place_grid, survives_any
 from rackemu.schemes.product.search import first_grids, other_shapes, rethresholded
 from rackemu.schemes.scheme import Scheme
 from rackemu.schemes.space import Bounds, Table
+from rackemu.theory.decodable import peeled
 from rackemu.theory.formula import Formula, Times, peeling
 from rackemu.timeline import Phase
 
@@ -95,6 +96,10 @@ class Product(Scheme):
         plan.grid, plan.code_bytes = ResultGrid(n, k, code.follower), 4.0 * ENTRY_BYTES * max(n) ** 2
         # With two or more parities a line, errors multiply from sweep to sweep.
         plan.needs_arithmetic = max(code.parities) > 1 and sum(r > 0 for r in code.parities) > 1
+
+    def decodable_s(self, plan: Plan, ends_s: Floats) -> Floats:
+        code = self._code()
+        return peeled(ends_s, code.n, code.k)
 
     def survives(self, plan: Plan, racks: int) -> bool:
         return survives_any(self._code(), plan.cluster.rack_of[plan.nodes_of(plan.answer.results)], racks)

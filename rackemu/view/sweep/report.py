@@ -10,11 +10,13 @@ from rich.console import Group, RenderableType
 from rackemu.names import counted
 from rackemu.runs.result import SchemeResult
 from rackemu.runs.verdict import is_in_doubt
+from rackemu.scenario.paths import without_folders
 from rackemu.sweeps.sweeper import Point, Sweep
 from rackemu.timeline import PHASES
 from rackemu.units import show_time
 from rackemu.view.bullets import bullets
 from rackemu.view.comparison import Sheet, table
+from rackemu.view.stragglers import stragglers_line
 from rackemu.view.sweep.curves import curves, in_words, scheme_names, spelled
 from rackemu.view.terminal import plain
 from rackemu.view.text_plot import text_plot
@@ -32,6 +34,7 @@ def sweep_report(sweep: Sweep, width: int) -> RenderableType:
     shown = sweep.points[:_MOST_ROWS]
     valid = [point for point in shown if point.result]
     parts: list[RenderableType] = [plain(f"Mean total time by {', '.join(sweep.axes)}", "dim")]
+    parts += (plain(line, "dim") for line in _stragglers(sweep))
     parts += _by_point(sweep, shown, _means(shown), width)
     if valid:
         parts += ["", plain("The fastest scheme's critical path", "dim")]
@@ -46,6 +49,13 @@ def sweep_report(sweep: Sweep, width: int) -> RenderableType:
     if notes := list(_remarks(sweep)):
         parts += ["", bullets(notes)]
     return Trimmed(Group(*parts, "", plain(_verdict(sweep), "bold")))
+
+
+def _stragglers(sweep: Sweep) -> Iterator[str]:
+    scenarios = (without_folders(point.result.scenario) for point in sweep.points if point.result)
+    lines = list(dict.fromkeys(stragglers_line(one) for one in scenarios if "stage" not in one))
+    if lines:
+        yield lines[0] + (" at the first point" if len(lines) > 1 else "")
 
 
 def _means(points: Sequence[Point]) -> list[Column]:

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from builders import JITTER, delays, tables
 
@@ -64,6 +65,21 @@ def test_two_jobs_give_the_serial_result_and_answers(pair):
     shared = run_experiment(Experiment(parse_scenario(scenario)), pair)
     assert shared.to_json() == serial.to_json() and serial.schemes[0].trials > 50
     assert np.array_equal(shared.answers["product"], serial.answers["product"])
+
+
+def test_a_killed_process_loses_no_trial():
+    scenario, killed = tables(*SCHEMES, stragglers=JITTER, trials=60), []
+
+    def kill_one(done, _):
+        if done > 5 and not killed:
+            killed.append(next(pool.completed([Call(0, SharedInput(0), lambda _: os.getpid())]))[1])
+            psutil.Process(killed[0]).kill()
+
+    with WorkerPool(2) as pool:
+        shared = run_experiment(Experiment(parse_scenario(scenario)), pool, kill_one)
+        assert killed and shared.to_json() == rackemu.run(scenario, jobs=1).to_json()
+        with pytest.raises(rackemu.InputError, match="killed 3 times"):
+            list(pool.completed([Call(0, SharedInput(1), os._exit)]))
 
 
 def test_tasks_leave_this_process_unless_they_would_not_fit(pair):
