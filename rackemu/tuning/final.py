@@ -227,11 +227,17 @@ class Final:
         )
 
     def _error_at_full_size(self, index: int) -> float | None:
-        """None if the real matrices fail a trial that the stand-ins completed."""
-        alone = self._whole.with_schemes([self._whole.scenario.scheme[index]])
-        completed = np.flatnonzero(~np.isnan(self._tallies[index].samples_s))[:PILOT_TRIALS].tolist()
-        errors = [alone.finished(0, number).run().error for number in completed]
-        return None if None in errors else max(filter(None, errors), default=0.0)
+        """None if the check refuses what it passed on stand-ins, so that trials fail or take longer."""
+        alone, totals_s = (
+            self._whole.with_schemes([self._whole.scenario.scheme[index]]),
+            self._tallies[index].samples_s,
+        )
+        completed = np.flatnonzero(~np.isnan(totals_s))[:PILOT_TRIALS].tolist()
+        outcomes = [alone.finished(0, number).run() for number in completed]
+        full_s = sum(math.inf if outcome.total_s is None else outcome.total_s for outcome in outcomes)
+        if full_s > (1 + _WORTH_TELLING) * totals_s[completed].sum():
+            return None
+        return max(outcome.error or 0.0 for outcome in outcomes)
 
 
 def _fits(experiment: Experiment) -> bool:
