@@ -20,7 +20,7 @@ from rackemu.scenario import load_scenario, parse_scenario
 
 SEEDS, PRECISE_SEEDS, PRECISION = 400, 200, "mean within 2%"
 WORKERS, THRESHOLDS = 36, (36, 34, 30)
-POOL = 5000
+POOL = 4000
 SLOWDOWNS = {
     "1 in 20 is 8x": ({"dist": "share", "p": 0.05, "value": 8}, None),
     "1 in 200 is 20x": ({"dist": "share", "p": 0.005, "value": 20}, None),
