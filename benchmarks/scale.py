@@ -87,7 +87,11 @@ def coding():
 def start_up():
     for name, words, seconds in (
         ("--help", ["--help"], 0.3),
-        ("a small run: 20 trials of own-scheme.toml", ["run", "scenarios/own-scheme.toml", "--trials=20"], 1.5),
+        (
+            "a small run: 20 trials of own-scheme.toml",
+            ["run", "scenarios/own-scheme.toml", "--trials=20"],
+            1.5,
+        ),
         ("the README's run", ["run", "scenarios/racks.toml"], 10),
     ):
         took_s = process(*RACKEMU, *words, repeats=3).seconds

@@ -10,6 +10,7 @@ from rackemu.names import counted
 from rackemu.replay.report import Findings, Observed, advice_fields
 from rackemu.runs.advice import NO_SIZES, WORTH_A_CHANGE, Option, advised, held_up_by, on_the_rest, saving
 from rackemu.runs.result import Result
+from rackemu.runs.verdict import is_in_doubt
 from rackemu.traces.causes import causes_of
 from rackemu.traces.model import FAILED
 from rackemu.traces.selection import Selection
@@ -52,6 +53,10 @@ def judged_wave(
         else:
             sentences.append(f"No scheme saves over {WORTH_A_CHANGE:.0%} of its time.")
         sentences += on_the_rest(options, choice, uncoded_s)
+        if not rounds and choice and is_in_doubt(result.verdict):
+            sentences.append(
+                f"In {counted(result.best.trials, 'trial')}, the order of the leaders may be chance."
+            )
         if rounds and not held_out:
             sentences.append("The codes were fitted to this one round, so their gain is an upper limit.")
         if not has_sizes and selection.trace.group_noun != "round":

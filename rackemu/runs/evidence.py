@@ -15,7 +15,9 @@ from rackemu.stragglers.risks import Risks
 TRIALS_FOR_INTERVAL = 30
 TRIALS_FOR_P99 = 300
 """These have a trial beyond the true p99, 19 times in 20."""
-NO_VARIANCE = "the stragglers' tail is too heavy for a mean to settle, so go by p50 and p99"
+NO_VARIANCE = "the stragglers' tail is too heavy for a mean to settle, so go by percentiles"
+UNMET_FAULT = "to be sure of meeting the rarest fault"
+_TRIALS_TO_COMPARE = 10
 
 
 def trials_to_meet(chance: float) -> int:
@@ -32,6 +34,10 @@ class Evidence:
     risks: Risks
     unseen_s: float = 0.0
     """What a straggler could add to a trial, though none may have yet."""
+    far_tail_s: float = 0.0
+    """What a very rare draw from a heavy tail would add."""
+    rounds: int | None = None
+    """After this many, trials only repeat."""
 
     @cached_property
     def independent(self) -> int:
@@ -48,14 +54,22 @@ class Evidence:
             return None
         completed = len(np.unique(self.batch[~np.isnan(self.samples_s)]))
         if completed < TRIALS_FOR_INTERVAL:
-            return f"it takes {TRIALS_FOR_INTERVAL} independent, completed trials"
-        if self.risks.is_heavy and (
-            completed < TRIALS_FOR_P99 or not statistics.has_variance(self.samples_s)
-        ):
+            return self.to_have(TRIALS_FOR_INTERVAL, completed)
+        if self.far_tail_s > mean_s and completed < TRIALS_FOR_P99:
+            return f"with so heavy a tail {self.to_have(TRIALS_FOR_P99, completed)}"
+        if self.far_tail_s > mean_s and not statistics.has_variance(self.samples_s):
             return NO_VARIANCE
         if len(self.samples_s) < (needed := trials_to_meet(self.risks.rarest_fault(mean_s))):
-            return f"it takes {needed:,} trials to be sure of meeting the rarest fault"
+            return f"it takes {needed:,} trials {UNMET_FAULT}"
         return None
+
+    def to_have(self, wanted: int, counted: int) -> str:
+        """What it takes to have this many trials that count, where `counted` of these do."""
+        if self.rounds and self.rounds < wanted:
+            return f"it takes {wanted} replayed rounds"
+        if counted == len(self.samples_s):
+            return f"it takes {wanted} trials"
+        return f"it takes about {math.ceil(wanted * len(self.samples_s) / counted):,} trials"
 
     @property
     def has_p99(self) -> bool:
@@ -72,22 +86,30 @@ class Evidence:
 
     def over(self, baseline: "Evidence", objective: str = "mean") -> Speedup | None:
         """Its speed-up in the "mean" or the "p99"."""
-        pair = baseline.samples_s, self.samples_s, self._common_batch(baseline)
         if objective == "p99":
-            found, is_carried = statistics.p99_speedup(*pair), self.has_p99 and baseline.has_p99
+            found = statistics.p99_speedup(baseline.samples_s, self.samples_s, self._common_batch(baseline))
+            is_carried = self.has_p99 and baseline.has_p99
         else:
-            is_same = np.array_equal(baseline.samples_s, self.samples_s, equal_nan=True)
-            found = statistics.speedup(*pair, (0.0, 0.0) if is_same else (baseline.unseen_s, self.unseen_s))
-            is_carried = not self.doubt and not baseline.doubt
+            found, is_carried = self._mean_speedup(baseline), not self.doubt and not baseline.doubt
         return found and Speedup(found[0], found[1] if is_carried else None)
 
     def is_ahead_of(self, other: "Evidence") -> bool:
-        """Beyond chance: by the speed-up's interval or, if it has none, by how often it was faster."""
-        if not (speedup := self.over(other)):
+        """Beyond chance. Where the means have no interval, winning clearly more trials will do too."""
+        if not (found := self._mean_speedup(other)):
             return True
-        if speedup.ci95 or (self.is_certain and other.is_certain):
-            return (speedup.ci95[0] if speedup.ci95 else speedup.ratio) > 1
-        return statistics.is_mostly_less(self.samples_s, other.samples_s, self._common_batch(other))
+        (ratio, interval), batch = found, self._common_batch(other)
+        if not self.doubt and not other.doubt:
+            return (interval[0] if interval else ratio) > 1
+        # A tail that the trials understate only adds to the loser's time, so long as it is not the winner's.
+        is_light = self.far_tail_s <= np.nanmean(self.samples_s) or not self.doubt
+        if is_light and batch.max() >= _TRIALS_TO_COMPARE and interval and interval[0] > 1:
+            return True
+        return statistics.is_mostly_less(self.samples_s, other.samples_s, batch)
+
+    def _mean_speedup(self, baseline: "Evidence") -> tuple[float, Interval | None] | None:
+        is_same = np.array_equal(baseline.samples_s, self.samples_s, equal_nan=True)
+        unseen_s = (0.0, 0.0) if is_same else (baseline.unseen_s, self.unseen_s)
+        return statistics.speedup(baseline.samples_s, self.samples_s, self._common_batch(baseline), unseen_s)
 
     def _common_batch(self, other: "Evidence") -> Ints:
         return self.batch if self.independent <= other.independent else other.batch

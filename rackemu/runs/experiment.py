@@ -152,7 +152,13 @@ class Experiment:
         sampler, program = self.samplers[scheme], self.programs[scheme]
         batch = statistics.batches(len(samples_s), sampler.rounds, sampler.burst)
         longest_s = np.asarray(program.nominal_s)[np.asarray(program.wiring.phase) == Phase.COMPUTE].max()
-        return Evidence(samples_s, batch, sampler.risks, sampler.risks.hold_up_s(longest_s, len(samples_s)))
+        unseen_s, far_tail_s = (
+            sampler.risks.hold_up_s(longest_s, len(samples_s)),
+            sampler.risks.far_tail_s(longest_s),
+        )
+        if sampler.burst > 1:  # a straggler holds up one burst, which is a part of a batch
+            unseen_s /= statistics.BURSTS_PER_BATCH
+        return Evidence(samples_s, batch, sampler.risks, unseen_s, far_tail_s, sampler.rounds)
 
     @cached_property
     def plans(self) -> list[Plan]:
@@ -226,6 +232,8 @@ class Experiment:
         yield from dict.fromkeys(note for sampler in self.samplers for note in sampler.notes)
         if self.rounds and schemes[0].trials > self.rounds:
             yield f"The {self.rounds} replayed rounds repeat; intervals count each round once."
+        if self.arithmetic == "full" and schemes[0].trials > PILOT_TRIALS:
+            yield f"After {PILOT_TRIALS} trials, small stand-ins replace the matrices if the times agree."
         if self.scenario.job.arithmetic == "none":
             yield "Timing only: no answer was computed or checked."
         if min(schemes, key=lambda scheme: scheme.rank).is_coded and not any(
@@ -239,7 +247,7 @@ class Experiment:
 
     def _trials_before_stopping(self) -> int:
         """Fewer may not have met the rare trial yet, and would look precise."""
-        rarest = min(sampler.risks.rarest for sampler in self.samplers)
+        rarest = min(sampler.risks.rarest_share for sampler in self.samplers)
         return min(max(TRIALS_FOR_P99, trials_to_meet(rarest)) * self.burst, limits.PRECISION_TRIALS)
 
     def _opening(self, scheme: int, number: int, conditions: Conditions) -> Opening | None:

@@ -7,7 +7,7 @@ import numpy as np
 from rackemu.arrays import Floats, Ints
 
 Interval = tuple[float, float]
-_BURSTS_PER_BATCH = 3
+BURSTS_PER_BATCH = 3
 _RESAMPLES = 400
 _MOST_LOG = 100.0
 
@@ -15,7 +15,7 @@ _MOST_LOG = 100.0
 def batches(trials: int, rounds: int | None, burst: int) -> Ints:
     """Labels trials so that those with different labels are independent, or nearly so in a long burst."""
     numbers = np.arange(trials)
-    return (numbers % rounds if rounds else numbers) // (_BURSTS_PER_BATCH * burst if burst > 1 else 1)
+    return (numbers % rounds if rounds else numbers) // (BURSTS_PER_BATCH * burst if burst > 1 else 1)
 
 
 def mean_interval(samples: Floats, batch: Ints, unseen: float = 0.0) -> Interval | None:

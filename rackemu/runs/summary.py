@@ -13,6 +13,9 @@ from rackemu.runs.tally import Tally
 from rackemu.runs.verdict import listed
 from rackemu.timeline import PHASES
 
+MISSING = "There is no"
+"""How a note on a withheld figure starts."""
+
 
 def summarise(
     experiment: Experiment, tallies: Sequence[Tally], answers: dict[str, Floats], interrupted: bool = False
@@ -44,9 +47,9 @@ def _missing_figures(schemes: Sequence[SchemeResult], evidence: Sequence[Evidenc
     for doubt in dict.fromkeys(filter(None, (one.doubt for one in evidence))):
         names = [scheme.name for scheme, one in zip(schemes, evidence) if one.doubt == doubt]
         whose = "" if len(names) == len(schemes) else f" for {listed(names, 'or')}"
-        yield f"There is no 95% interval{whose}: {doubt}."
-    if not all(one.has_p99 for one in evidence):
-        yield f"There is no p99: it takes {TRIALS_FOR_P99} independent trials."
+        yield f"{MISSING} 95% interval{whose}: {doubt}."
+    if short := next((one for one in evidence if not one.has_p99), None):
+        yield f"{MISSING} p99: {short.to_have(TRIALS_FOR_P99, short.independent)}."
 
 
 def _scheme_result(

@@ -49,7 +49,9 @@ def replay_sampler(
     column = trace.columns.get("duration", "duration")
     named = "" if column.lower().startswith("duration") else f" (column {column})"
     notes = [f"Replaying {trace.name}{named}: {selection.title}. {how}", *selection.notes]
-    return Sampler(draw, rounds, [*notes, *_caveats(selection, draw.attempts), *trace.notes])
+    notes += [*_caveats(selection, draw.attempts), *trace.notes]
+    values = draw.attempts.values
+    return Sampler(draw, rounds, notes, workers, None if rounds else values[np.isfinite(values)])
 
 
 def _rounds(

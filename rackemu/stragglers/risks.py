@@ -1,11 +1,13 @@
 """What a straggler model may do that a run's trials have yet to show."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from rackemu.arrays import Floats
 from rackemu.stragglers.distributions import Constant, Distribution, Slow
 from rackemu.stragglers.faults import Fault
 from rackemu.stragglers.recorded import TraceSource
@@ -15,63 +17,108 @@ Sources = Mapping[str, Sequence[tuple[Distribution | TraceSource, Sampler]]]
 """By key of `[stragglers]`."""
 
 _TYPICAL_TRIALS = 15
-_FAULT_TIMES = 100_000
+_MANY_DRAWS = 100_000
+_CRASH_S = 120.0
+"""About what a crash costs a scheduler that waits to detect it."""
+_NEGLIGIBLE = 1e-3
+"""Of a mean."""
+
+
+class _Straggler(NamedTuple):
+    value: float
+    chance: float = 1.0
+    """That a trial has one."""
 
 
 class Risks:
     def __init__(self, sources: Sources, faults: Sequence[tuple[Fault, int]]) -> None:
         """Each fault comes with its number of victims."""
-        self._sources = sources
         self._faults = [(fault, victims) for fault, victims in faults if fault.is_random]
-        self._all = [pair for pairs in sources.values() for pair in pairs]
-        self.is_random = bool(self._faults) or not all(isinstance(one, Constant) for one, _ in self._all)
-        self.is_heavy = any(isinstance(one, Distribution) and one.is_heavy for one, _ in self._all)
+        self._sources = [
+            (key, source, sampler)
+            for key, pairs in sources.items()
+            for source, sampler in pairs
+            if not isinstance(source, Constant)
+        ]
+        self.is_random = bool(self._faults or self._sources)
 
     @property
-    def rarest(self) -> float:
-        """The chance that a trial has its rarest kind of straggler or fault."""
-        return min([self.rarest_fault(math.inf), *(_chance(*pair) for pair in self._all)])
+    def rarest_share(self) -> float:
+        """The chance that a trial has a straggler from its rarest `share` source."""
+        shares = (
+            worst for (_, source, _), worst in zip(self._sources, self._worst) if isinstance(source, Slow)
+        )
+        return min((worst[0].chance for worst in shares if worst), default=1.0)
 
-    def rarest_fault(self, within_s: float) -> float:
-        """The chance that the rarest fault strikes in a trial of this length."""
+    def rarest_fault(self, mean_s: float) -> float:
+        """The chance that a trial of this length has the rarest of the faults that could move its mean."""
         chances = [1.0]
-        for fault, victims in self._faults:
-            share = 1.0
-            if isinstance(fault.at, Distribution):
-                share = (fault.at.values(np.random.default_rng(0), _FAULT_TIMES, False) <= within_s).mean()
-            chances.append(1 - (1 - fault.probability * share) ** victims or 1.0)
+        for (fault, victims), starts_s in zip(self._faults, self._fault_starts_s):
+            chance = _at_least_one(fault.probability * _share_below(starts_s, mean_s), victims)
+            if chance * (fault.duration or max(_CRASH_S, mean_s)) > _NEGLIGIBLE * mean_s:
+                chances.append(chance)
         return min(chances)
 
     def hold_up_s(self, task_s: float, trials: int) -> float:
         """What waiting for the worst straggler would add. Less, if it is too rare for these trials."""
-        slowdown, delay_s = 1.0, 0.0
-        for key, worst, chance in self._worst:
-            weight = min(trials * chance, 1.0)
-            if key == "slowdown":
-                slowdown *= 1 + weight * max(worst - 1, 0.0)
-            elif key.endswith("delay"):
-                delay_s += weight * worst
-        return float(task_s * (slowdown - 1) + delay_s)
+        added_s = 0.0
+        for (key, source, _), worst in zip(self._sources, self._worst):
+            slowed_s = task_s + added_s
+            costs_s = (
+                min(trials * one.chance, 1) * _cost_s(key, source, one.value, slowed_s) for one in worst
+            )
+            added_s += max(costs_s, default=0.0)
+        return float(added_s)
+
+    def far_tail_s(self, task_s: float) -> float:
+        """What one draw in 100,000 adds, from the sources with a heavy tail."""
+        return max((_cost_s(*heavy, task_s) for heavy in self._far_draws), default=0.0)
 
     @cached_property
-    def _worst(self) -> list[tuple[str, float, float]]:
+    def _worst(self) -> list[list[_Straggler]]:
+        return [list(_worst_of(source, sampler)) for _, source, sampler in self._sources]
+
+    @cached_property
+    def _far_draws(self) -> list[tuple[str, Distribution, float]]:
         return [
-            (key, _worst_draw(source, sampler), _chance(source, sampler))
-            for key, pairs in self._sources.items()
-            for source, sampler in pairs
-            if not isinstance(source, Constant)
+            (key, source, float(_many(source).max()))
+            for key, source, _ in self._sources
+            if isinstance(source, Distribution) and source.is_heavy
         ]
 
+    @cached_property
+    def _fault_starts_s(self) -> list[Floats]:
+        starts = (fault.at for fault, _ in self._faults)
+        return [np.sort(_many(at)) if isinstance(at, Distribution) else np.zeros(1) for at in starts]
 
-def _chance(source: Distribution | TraceSource, sampler: Sampler) -> float:
-    if not isinstance(source, Slow) or not source.p:
-        return 1.0
-    return 1 - (1 - source.p) ** sampler.independent or source.p
 
-
-def _worst_draw(source: Distribution | TraceSource, sampler: Sampler) -> float:
-    """That of a typical trial."""
+def _worst_of(source: Distribution | TraceSource, sampler: Sampler) -> Iterator[_Straggler]:
     if isinstance(source, Slow):
-        return float(source.value) if source.p else 0.0
+        if source.p:
+            yield _Straggler(source.value, _at_least_one(source.p, sampler.independent))
+        return
     draws = (sampler.draw(trial, 0) for trial in range(_TYPICAL_TRIALS))
-    return float(np.median([drawn[np.isfinite(drawn)].max(initial=0.0) for drawn in draws]))
+    yield _Straggler(float(np.median([drawn[np.isfinite(drawn)].max(initial=0.0) for drawn in draws])))
+    if sampler.pool is not None:
+        yield _Straggler(float(sampler.pool.max()), _at_least_one(1 / len(sampler.pool), sampler.independent))
+
+
+def _cost_s(key: str, source: Distribution | TraceSource, value: float, task_s: float) -> float:
+    """A slow uplink is taken to slow about a task's worth of transfers."""
+    cost_s = task_s * max(value - 1, 0.0) if key.endswith("slowdown") else value
+    return min(cost_s, source.lasts or math.inf)
+
+
+def _share_below(ordered: Floats, limit: float) -> float:
+    """Draws that come close to zero, as an exponential's do, are taken to go on evenly below the least."""
+    if limit < ordered[0] < _NEGLIGIBLE * ordered[len(ordered) // 2]:
+        return float(limit / ordered[0] / len(ordered))
+    return float(np.searchsorted(ordered, limit, "right") / len(ordered))
+
+
+def _at_least_one(chance: float, tries: int) -> float:
+    return 1 - (1 - chance) ** tries or chance
+
+
+def _many(distribution: Distribution) -> Floats:
+    return distribution.values(np.random.default_rng(0), _MANY_DRAWS, False)

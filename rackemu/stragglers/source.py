@@ -57,4 +57,6 @@ class Sampler:
     notes: Sequence[str] = field(default=())
     """Sentences for the output, such as how hosts were mapped onto workers."""
     independent: int = 1
-    """How many of a draw's values are independent, if that is known."""
+    """How many of a draw's values are independent."""
+    pool: Floats | None = None
+    """The recorded values, if it draws from them at random."""

@@ -91,6 +91,8 @@ def recommendation(schemes: Sequence[SchemeResult], finalist: Finalist, objectiv
         return "No candidate completed a trial."
     time_s = objective_of(best, objective)
     text = f"Use {best.name}" + (f", with a {objective} of {show_time(time_s)}" if time_s is not None else "")
+    if time_s is None and best.completed == best.trials:
+        text += f", going by the slowest of only {best.trials:,} trials"
     if best.completed < best.trials:
         text += f", though it completed only {best.completed} of {best.trials} trials"
     margins = []

@@ -33,7 +33,7 @@ def tuning_report(tuning: Tuning) -> RenderableType:
     trials = sum(candidate.trials for candidate in tuning.candidates)
     searched = (
         f"Raced {len(tuning.candidates):,} candidates in {trials:,} trials for {', '.join(wishes)}; "
-        "these finalists then ran on a fresh seed"
+        "these finalists then met fresh stragglers"
     )
     times, phases, costs = sheets(result)
     column = times.header.index("speed-up (95%)")

@@ -98,3 +98,39 @@ def test_the_header_states_the_stragglers():
         "Stragglers: slowdown lognormal(sigma 0.5, median 1) per host x (8 with chance 5%); delay 1 s"
     )
     assert setting(rackemu.run(lone()))[-1] == "Stragglers: none"
+
+
+def test_a_fault_at_a_far_drawn_time_counts_unless_it_cannot_move_the_mean():
+    """A pause of 600 s, once in 300,000 trials of 1 s, adds 0.2%."""
+
+    def interval(mean):
+        fault = {"kind": "pause", "rack": 0, "duration": "600 s", "at": {"dist": "exponential", "mean": mean}}
+        return rackemu.run(lone(fault=[fault]), trials=40, jobs=1).best.total_s.ci95
+
+    assert interval("300000 s") is None and interval("3e8 s") == (1, 1)
+
+
+def test_the_one_long_attempt_of_a_trace_widens_the_interval(tmp_path):
+    (path := tmp_path / "pool.csv").write_text("\n".join(["duration", *["1"] * 9999, "1001"]))
+    total = rackemu.run(lone(stragglers={"delay": {"trace": str(path)}}), trials=100, jobs=1).best.total_s
+    assert total.max == 2 and total.ci95[1] > 2.1
+
+
+def test_a_brief_straggler_widens_it_by_no_more_than_it_lasts():
+    brief = {"slowdown": {"dist": "share", "p": 0.001, "value": 1000, "lasts": "0.1 s"}}
+    assert rackemu.run(lone(stragglers=brief), trials=100, jobs=1).best.total_s.ci95[1] < 1.01
+
+
+@pytest.mark.parametrize(("burst", "has_interval"), [(1, True), (5, False)])
+def test_insurance_that_loses_most_trials_is_still_ahead(burst, has_interval):
+    """Uncoded takes 1/8 s, or 10 times that in a third of the trials. The heavy delay is negligible."""
+    stragglers = {
+        "slowdown": {"dist": "share", "p": 0.05, "value": 10, "burst": burst},
+        "delay": {"dist": "lognormal", "sigma": 1.5, "median": "10 us"},
+    }
+    scenario = tables(
+        UNCODED, {"kind": "mds", "k": 6}, racks=1, workers=8, job=ONE_SECOND, stragglers=stragglers
+    )
+    result = rackemu.run(scenario, trials=400, jobs=1)
+    assert bool(result["mds"].total_s.ci95) == has_interval
+    assert result.verdict.startswith("mds is fastest") and "noise" not in result.verdict
