@@ -1,20 +1,22 @@
 """A stage's outcome in words: what held it up, and what to do."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rackemu.runs.advice import NO_SIZES, WORTH_A_CHANGE, Option, held_up_by, on_the_rest, saving
 from rackemu.runs.verdict import listed
-from rackemu.stages.recorded import Recording
 from rackemu.stages.remedies import EAGER
 from rackemu.units import TIME, show_time
+
+if TYPE_CHECKING:
+    from rackemu.stages.recorded import Recording
 
 _NAMED_HOSTS = 3
 _EXPLAINED = 0.5
 
 
 def stage_verdict(
-    recording: Recording,
+    recording: "Recording",
     options: list[Option],
     choice: Option | None,
     recorded_s: float,
@@ -64,7 +66,7 @@ def spark_settings(keys: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _action(option: Option, recording: Recording) -> str:
+def _action(option: Option, recording: "Recording") -> str:
     keys, tasks = option.keys, recording.stage.needed
     if option.advice == "smaller_tasks":
         speculation = " and speculate" if keys["speculate"] else ""
@@ -81,7 +83,7 @@ def _action(option: Option, recording: Recording) -> str:
     }[option.advice]
 
 
-def _slow_hosts(recording: Recording) -> str:
+def _slow_hosts(recording: "Recording") -> str:
     hosts = [f"{host} ({factor:.2g}x as slow)" for host, factor in recording.slow_hosts.items()]
     more = (
         [f"{len(hosts) - _NAMED_HOSTS:,} more hosts"]
@@ -91,7 +93,7 @@ def _slow_hosts(recording: Recording) -> str:
     return listed([*hosts[:_NAMED_HOSTS], *more], "and") if hosts else "the slow hosts"
 
 
-def _doubts(recording: Recording, has_advice: bool, has_noise: bool) -> Iterator[str]:
+def _doubts(recording: "Recording", has_advice: bool, has_noise: bool) -> Iterator[str]:
     if has_noise and recording.gc_share > _EXPLAINED:
         yield "Garbage collection explains most of the stray tasks' extra time."
     elif (has_advice or has_noise) and not recording.has_sizes and recording.proven_share <= _EXPLAINED:

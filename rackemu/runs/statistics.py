@@ -106,11 +106,11 @@ def _reach(deviations: Floats, batch: Ints, unseen_below: float, unseen_above: f
     Student's interval misses what a rare trial adds. So each side counts one more batch, as far out as
     the furthest that was seen or as what is unseen; Agresti and Coull do the same for a rare event's chance.
     """
-    from scipy.special import stdtrit
-
     sums = np.bincount(batch, deviations)[np.bincount(batch) > 0] / len(deviations)
     if (count := len(sums)) < 2:
         return None
+    from scipy.special import stdtrit  # slow to load, so not for a single trial
+
     variance, student = float(sums @ sums) * count / (count - 1), float(stdtrit(count - 1, 0.975))
     extras = max(-sums.min(), unseen_below / count), max(sums.max(), unseen_above / count)
     below, above = (float(extra + student * math.sqrt(variance + extra**2)) for extra in extras)

@@ -15,7 +15,7 @@ from rackemu.plan import Plan
 from rackemu.schemes import Scheme
 from rackemu.schemes.speculative.lateness import Rule
 from rackemu.stages.stage import Away, Failure, Stage, picked
-from rackemu.traces.causes import STRAGGLER
+from rackemu.traces.straggler import STRAGGLER
 from rackemu.units import TIME
 
 Keys = dict[str, Any]

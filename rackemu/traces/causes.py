@@ -11,9 +11,8 @@ import polars as pl
 from rackemu.arrays import Bools, Floats, Ints
 from rackemu.traces.model import FAILED, SUCCEEDED, Trace
 from rackemu.traces.overlap import most_at_once
+from rackemu.traces.straggler import STRAGGLER
 
-STRAGGLER = 1.5
-"""A task that takes this many times the usual is a straggler, as in Spark's rule."""
 _SLOW = 1.15
 _FALSE_ALARMS = 0.05
 _SIZES = ("size", "records")
