@@ -76,7 +76,9 @@ def test_a_bundled_scenario_runs(path, cli):
     ],
 )
 def test_a_bundled_scenario_shows_each_side(cli, scenario, verdict):
-    out = cli("run", ROOT / "scenarios" / scenario, "--json", "--trials", 60, "--set", "job.arithmetic=scaled")[1]
+    out = cli(
+        "run", ROOT / "scenarios" / scenario, "--json", "--trials", 60, "--set", "job.arithmetic=scaled"
+    )[1]
     assert verdict in json.loads(out)["verdict"]
 
 
