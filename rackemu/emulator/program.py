@@ -1,7 +1,8 @@
 """A Plan with its nominal times and its arithmetic, ready to be run many times."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,13 @@ from rackemu.plan import Cost, Plan
 from rackemu.timeline import Phase
 
 
+class PlannedTasks(NamedTuple):
+    """In the order of their blocks."""
+
+    workers: Ints
+    nominal_s: Floats
+
+
 class Program:
     def __init__(
         self, plan: Plan, multicast: Strategy, arithmetic: Arithmetic | None, stopwatch: Stopwatch
@@ -27,6 +35,11 @@ class Program:
         self.nominal_s = np.concatenate(list(map(self._step_seconds, range(len(plan.steps))))).data
         """By block: its operation's time where the Plan puts it."""
         self._task_s: dict[tuple[int, int], float] = {}
+
+    @cached_property
+    def tasks(self) -> PlannedTasks:
+        is_task = np.asarray(self.wiring.phase) == Phase.COMPUTE
+        return PlannedTasks(np.asarray(self.wiring.node)[is_task], np.asarray(self.nominal_s)[is_task])
 
     def task_s(self, block: int, worker: int) -> float:
         """A task's nominal time on any worker."""

@@ -5,11 +5,14 @@ from typing import Protocol
 
 import polars as pl
 
+from rackemu.names import counted
 from rackemu.runs.advice import Option
 from rackemu.runs.experiment import Experiment
 from rackemu.runs.result import Result
 from rackemu.traces.model import END_S, FAILED, SUCCEEDED
 from rackemu.traces.selection import Selection
+
+SPAN_S = END_S.filter(SUCCEEDED).max() - pl.col("start_s").min()
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,10 @@ class Observed:
     slowest_task_s: float
     span_s: float | None
     """From the first start to the last end, where the trace has one clock."""
+
+    @property
+    def size(self) -> str:
+        return f"{counted(round(self.tasks), 'task')} on {counted(self.slots, 'slot')}"
 
 
 @dataclass(frozen=True)
@@ -70,11 +77,10 @@ def advice_fields(choice: Option | None) -> tuple[str, str | None]:
 
 def observed(selection: Selection, slots: int) -> Observed:
     trace = selection.trace
-    span_s = END_S.filter(SUCCEEDED).max() - pl.col("start_s").min()
     groups = selection.recorded.group_by("group", maintain_order=True).agg(
         tasks=SUCCEEDED.sum(),
         slowest_task_s=pl.col("duration_s").filter(~FAILED).max(),
-        span_s=span_s if trace.has_one_clock else pl.lit(None, pl.Float64),
+        span_s=SPAN_S if trace.has_one_clock else pl.lit(None, pl.Float64),
     )
     title = selection.title.partition(", the ")[0]
     return Observed(

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from rackemu.names import counted
-from rackemu.replay.report import Candidate, Findings, advice_fields, observed
+from rackemu.replay.report import SPAN_S, Candidate, Findings, advice_fields, observed
 from rackemu.runs.experiment import Experiment
 from rackemu.runs.result import Result
 from rackemu.runs.stage_experiment import StageExperiment, what_if_of
@@ -41,13 +41,11 @@ class StageReplay:
         experiment, what_if = self._experiment, self._experiment.what_if
         seen = observed(self._selection, len(experiment.recording.stage.slots))
         emulated_s, choice = experiment.recorded_s(result.schemes), experiment.advised(result.schemes)
-        options = [choice] if choice else []
-        tasks = f"{counted(round(seen.tasks), 'task')} on {counted(seen.slots, 'slot')}"
         title = "The trace" if seen.title == "all attempts" else seen.title[0].upper() + seen.title[1:]
         if seen.span_s is None:
-            summary = f"{title} has {tasks}, and no clock to say how long they took together."
+            summary = f"{title} has {seen.size}, and no clock to say how long they took together."
         else:
-            summary = f"{title} took {show_time(seen.span_s)}: {tasks}."
+            summary = f"{title} took {show_time(seen.span_s)}: {seen.size}."
         slots = len(what_if.stage.slots)
         elsewhere = f" on {counted(slots, 'slot')}" if slots != seen.slots else ""
         summary += f" The replay{elsewhere} takes {show_time(emulated_s)}."
@@ -61,7 +59,7 @@ class StageReplay:
             what_if.causes_s,
             *advice_fields(choice),
             what_if.floor_s,
-            [setting for option in options for setting in spark_settings(option.keys)],
+            spark_settings(choice.keys) if choice else [],
             self._application_s(),
             *(self._other_stages() if self._lists_others else ([], [])),
         )
@@ -75,7 +73,7 @@ class StageReplay:
         if trace.group_noun != "stage":
             job = pl.col("group").cast(pl.String).str.split("/").list.first()
             attempts = attempts.filter(job == self._group.partition("/")[0])
-        span_s: float | None = attempts.select(END_S.filter(SUCCEEDED).max() - pl.col("start_s").min()).item()
+        span_s: float | None = attempts.select(SPAN_S).item()
         return span_s
 
     def _other_stages(self) -> tuple[list[Candidate], list[str]]:

@@ -72,8 +72,7 @@ def _mean_s(samples_s: list[float | None]) -> float:
 
 
 def _summary(seen: Observed, emulated_s: float | None) -> str:
-    tasks = f"{counted(round(seen.tasks), 'task')} on {counted(seen.slots, 'slot')}"
-    text = f"In {seen.title}, the slowest of {tasks} took {show_time(seen.slowest_task_s)}."
+    text = f"In {seen.title}, the slowest of {seen.size} took {show_time(seen.slowest_task_s)}."
     if emulated_s is not None:
         text += f" The replay, as one task for each worker, takes {show_time(emulated_s)}."
     if (waves := seen.tasks / seen.slots) >= 1.5:

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from itertools import product, starmap
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from rackemu import limits
 from rackemu.arrays import Floats
@@ -151,7 +149,7 @@ class Experiment:
         """From the totals of its first trials."""
         sampler, program = self.samplers[scheme], self.programs[scheme]
         batch = statistics.batches(len(samples_s), sampler.rounds, sampler.burst)
-        longest_s = np.asarray(program.nominal_s)[np.asarray(program.wiring.phase) == Phase.COMPUTE].max()
+        longest_s = program.tasks.nominal_s.max()
         unseen_s, far_tail_s = (
             sampler.risks.hold_up_s(longest_s, len(samples_s)),
             sampler.risks.far_tail_s(longest_s),
@@ -241,9 +239,8 @@ class Experiment:
         ):
             yield 'No scheme here moves work off slow workers; kind = "dynamic" does so without a code.'
 
-    def verdict(self, schemes: Sequence[SchemeResult]) -> str:
-        samples_s = (np.array(scheme.samples_s, float) for scheme in schemes)
-        return verdict(schemes, list(starmap(self.evidence, enumerate(samples_s))))
+    def verdict(self, schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> str:
+        return verdict(schemes, evidence)
 
     def _trials_before_stopping(self) -> int:
         """Fewer may not have met the rare trial yet, and would look precise."""

@@ -89,7 +89,7 @@ class StageExperiment(Experiment):
         if (self.scenario.racks.capacities < inf).any():
             yield "Link rates change nothing here, as a recorded time already holds the task's transfers."
 
-    def verdict(self, schemes: Sequence[SchemeResult]) -> str:
+    def verdict(self, schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> str:
         return stage_verdict(
             self.recording,
             self.options(schemes),

@@ -34,7 +34,7 @@ def summarise(
     return Result(
         tables,
         schemes,
-        experiment.verdict(schemes),
+        experiment.verdict(schemes, evidence),
         one_node_s,
         notes,
         _measured(experiment),

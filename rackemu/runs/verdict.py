@@ -29,9 +29,10 @@ def verdict(schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> st
         return f"{best.name} takes {mean}."
 
     def is_close(index: int) -> bool:
-        if schemes[index].completed < best.completed or best.trials == 1:
-            return schemes[index].rank == best.rank
-        return schemes[index].rank == best.rank or not evidence[order[0]].is_ahead_of(evidence[index])
+        if schemes[index].rank == best.rank:
+            return True
+        is_comparable = schemes[index].completed == best.completed and best.trials > 1
+        return is_comparable and not evidence[order[0]].is_ahead_of(evidence[index])
 
     close = [schemes[index].name for index in order[1:] if is_close(index)]
     doubt = (

@@ -11,7 +11,7 @@ from rackemu import limits
 from rackemu.arrays import Floats, Ints
 from rackemu.errors import InputError
 from rackemu.theory.checks import Groups, require_code, require_count, require_hierarchy, require_rate
-from rackemu.theory.decodable import results_to_peel
+from rackemu.theory.decodable import kth, results_to_peel
 
 Seed = int | np.random.Generator
 
@@ -42,7 +42,7 @@ def sample_hierarchical(
     for batch in _batches(trials, 2**16 // len(groups)):
         shape = (len(times[batch]), len(groups))
         arrivals = _kth_exponential(rng, n1, k1, shape) / mu1 + rng.standard_exponential(shape) / mu2
-        times[batch] = np.partition(arrivals, k2 - 1)[:, k2 - 1]
+        times[batch] = kth(arrivals, k2)
     return times
 
 

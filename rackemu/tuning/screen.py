@@ -11,7 +11,6 @@ import numpy as np
 
 from rackemu.arrays import Floats, Ints
 from rackemu.runs.experiment import Experiment
-from rackemu.timeline import Phase
 
 _MOST_DRAWS, _FEWEST_DRAWS = 4000, 200
 _MOST_ENDS = 800_000
@@ -34,8 +33,7 @@ class Screen:
         keys, program = experiment.scenario.scheme[scheme], experiment.programs[scheme]
         if keys.adapts or not self._numbers or not np.isfinite(self._draws).all():
             return None
-        tasks = np.asarray(program.wiring.phase) == Phase.COMPUTE
-        workers, task_s = np.asarray(program.wiring.node)[tasks], np.asarray(program.nominal_s)[tasks]
+        workers, task_s = program.tasks
         turn = _turns(workers)
         if workers.max() >= program.cluster.workers or (self._differs_by_task and turn.max() > 1):
             return None
