@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from rackemu import network, theory
     from rackemu.api import Result, load, run, sweep, tune
     from rackemu.errors import InputError
+    from rackemu.real.products import distribute, matmul
     from rackemu.runs.running import stream
     from rackemu.scenario import Scenario, load_scenario
 
@@ -16,8 +17,10 @@ __all__ = [
     "InputError",
     "Result",
     "Scenario",
+    "distribute",
     "load",
     "load_scenario",
+    "matmul",
     "network",
     "run",
     "stream",
@@ -31,8 +34,10 @@ _HOMES = {
     "InputError": "errors",
     "Result": "api",
     "Scenario": "scenario",
+    "distribute": "real.products",
     "load": "api",
     "load_scenario": "scenario",
+    "matmul": "real.products",
     "run": "api",
     "stream": "runs.running",
     "sweep": "api",

@@ -3,6 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
+ONE_BLAS_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
 
 def available_bytes() -> float:
     import psutil

@@ -1,6 +1,6 @@
 """What happened in one trial, as arrays."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -109,6 +109,10 @@ class Timeline:
     def has_network(self) -> bool:
         """A recorded stage has only slots."""
         return len(self.sampled_s) > 0 or bool((self.spans["peer"] >= 0).any())
+
+    def until(self, time_s: float) -> "Timeline":
+        """As it stood then. The views draw nothing that lies after its end."""
+        return self if time_s >= self.end_s else replace(self, end_s=time_s, completed=False, failure=None)
 
     def name(self, node: int) -> str:
         return node_name(node, self.workers, len(self.rack_sizes))

@@ -21,6 +21,8 @@ COMMANDS = {
     "export": "convert a saved run to Perfetto, HTML or CSV",
     "sweep": "run every combination of a scenario's [sweep] values",
     "tune": "find the best scheme and parameters",
+    "execute": "run a scenario's schemes for real on Dask, beside the prediction",
+    "calibrate": "measure a Dask cluster and write a scenario for it",
     "theory": "show the papers' formulas beside the emulated result",
     "multicast": "draw the multicast cost of each strategy on a cluster",
     "reproduce": "make the papers' tables and figures",

@@ -30,10 +30,12 @@ def add_settings(parser: ArgumentParser) -> None:
 
 
 def add_parallel(
-    parser: ArgumentParser, jobs: str = "processes to use (default: all cores, after a second of work in one)"
+    parser: ArgumentParser,
+    jobs: str = "processes to use (default: all cores, after a second of work in one)",
+    scheduler: str = "use the workers of this Dask scheduler",
 ) -> None:
     parser.add_argument("--jobs", "-j", type=int, metavar="N", help=jobs)
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="use the workers of this Dask scheduler")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help=scheduler)
 
 
 def pool(args: Namespace) -> "WorkerPool":

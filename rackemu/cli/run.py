@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from rackemu.runs.experiment import Experiment
     from rackemu.runs.parallel.batches import Batches
     from rackemu.runs.result import Result
+    from rackemu.scenario import Scenario
 
 _SLOWEST_SPEED = 0.001
 
@@ -25,10 +26,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def add_run_options(parser: ArgumentParser) -> None:
     """Those that `replay` shares."""
+    add_display_options(parser)
+    options.add_parallel(parser)
+
+
+def add_display_options(parser: ArgumentParser) -> None:
     parser.add_argument("--live", action=BooleanOptionalAction, help="play a trial (default: on a terminal)")
     parser.add_argument("--speed", type=_speed, default=1.0, metavar="X", help="play it X times as fast")
     parser.add_argument("--save", type=Path, metavar="DIR", help="keep the figures, timelines and answers")
-    options.add_parallel(parser)
 
 
 def main(args: Namespace) -> None:
@@ -50,14 +55,8 @@ def execute(experiment: "Experiment", args: Namespace, plays: bool) -> "Result":
     from rackemu.view.progress import progress_bar
     from rackemu.view.terminal import console
 
-    scenario, screen = experiment.scenario, console(stderr=args.json)
-    if args.save:
-        from rackemu.runs.saved import check_folder
-        from rackemu.scenario.paths import input_files
-
-        names = [scheme.name for scheme in scenario.scheme]
-        check_folder(args.save, names, experiment.arithmetic == "full", input_files(scenario.tables()))
-
+    screen = console(stderr=args.json)
+    check_save(args, experiment.scenario, experiment.arithmetic == "full")
     with options.pool(args) as pool, ExitStack() as bar:
         progress = bar.enter_context(progress_bar("trials"))
 
@@ -73,6 +72,15 @@ def execute(experiment: "Experiment", args: Namespace, plays: bool) -> "Result":
 
         result = run_experiment(experiment, pool, lambda *counts: progress(*counts), play if plays else None)
     return result.with_timelines(experiment)
+
+
+def check_save(args: Namespace, scenario: "Scenario", with_answers: bool) -> None:
+    if args.save:
+        from rackemu.runs.saved import check_folder
+        from rackemu.scenario.paths import input_files
+
+        names = [scheme.name for scheme in scenario.scheme]
+        check_folder(args.save, names, with_answers, input_files(scenario.tables()))
 
 
 def _comparison(result: "Result") -> "RenderableType":

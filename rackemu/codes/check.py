@@ -14,18 +14,27 @@ PART_LIMIT = 1e-11
 _CACHED_ENTRIES = 2**15
 
 
+class Probed:
+    """All that a check needs of its right operand. It serves any number of left ones."""
+
+    def __init__(self, right: Floats) -> None:
+        probes = np.random.default_rng(0).standard_normal((len(right), PROBES)) / np.sqrt(PROBES)
+        # With so few columns, the columns themselves are cheaper probes, and exact.
+        self.probes = np.eye(len(right)) if len(right) <= PROBES else probes
+        self.projection = right.T @ self.probes
+        self.squares = np.einsum("ij,ij->j", right, right)
+
+
 class Check:
     """Judges claims to equal `left @ right.T`."""
 
-    def __init__(self, left: Floats, right: Floats) -> None:
-        self.shape = len(left), len(right)
-        probes = np.random.default_rng(0).standard_normal((len(right), PROBES)) / np.sqrt(PROBES)
-        # With so few columns, the columns themselves are cheaper probes, and exact.
-        self._probes = np.eye(len(right)) if len(right) <= PROBES else probes
-        self._expected = left @ (right.T @ self._probes)
+    def __init__(self, left: Floats, right: Floats | Probed) -> None:
+        probed = right if isinstance(right, Probed) else Probed(right)
+        self.shape = len(left), len(probed.probes)
+        self._probes, self._expected = probed.probes, left @ probed.projection
         # The product is a sum of outer products, of these sizes. Where they all but cancel, a gap as small
         # as the rounding of that sum is no error: numpy's own product is no nearer the truth.
-        terms = np.sqrt(np.einsum("ij,ij->j", left, left) * np.einsum("ij,ij->j", right, right))
+        terms = np.sqrt(np.einsum("ij,ij->j", left, left) * probed.squares)
         in_the_worst_order = np.finfo(float).eps * (4 + len(terms) ** 0.25) * terms.sum()
         self._rounding = float(max(1e-13 * np.linalg.norm(terms), in_the_worst_order))
 
@@ -35,6 +44,11 @@ class Check:
             return False
         gap = np.linalg.norm(claimed @ self._probes - self._expected)
         return bool(gap <= max(limit * float(np.linalg.norm(self._expected)), self._rounding))
+
+    def estimated_error(self, claimed: Floats) -> float:
+        """Relative to the product's size, with no product to compare with."""
+        gap, size = np.linalg.norm(claimed @ self._probes - self._expected), np.linalg.norm(self._expected)
+        return float(gap / size) if size else float(gap > 0)
 
     def true_error(self, claimed: Floats, product: Floats, size: float) -> float:
         """Relative to the product's `size`, or to the least size at which rounding is within the limit."""

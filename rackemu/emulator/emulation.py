@@ -22,14 +22,10 @@ from rackemu.stragglers.conditions import Conditions
 class Emulation:
     def __init__(self, program: Program, conditions: Conditions, record: bool) -> None:
         self.env = env = Environment()
-        self.wiring, self.cluster = wiring, cluster = program.wiring, program.cluster
-        overhead_s = program.plan.job.task_overhead
-        self.links = Links(env, cluster, conditions)
-        self.recorder = Recorder(env, self.links, program.plan) if record else None
-        self.pace = Pace(env, cluster.workers, conditions, overhead_s)
-        self.nodes = Nodes(env, self.pace, overhead_s, self.recorder)
-        self.transport = Transport(self.links, cluster, program.multicast, self.recorder)
-        self.holdings, self.values = Holdings(wiring), Values(program)
+        self.wiring = wiring = program.wiring
+        self.cluster = program.cluster
+        self._equip(program, conditions, record)
+        self.holdings = Holdings(wiring)
         self.dataflow = Dataflow(wiring, program.nominal_s, self.nodes, self.transport, self.holdings)
         self.fetches = Fetches(env, wiring, self.dataflow, self.transport, self.holdings)
         self.dead: Counter[int] = Counter()
@@ -41,6 +37,16 @@ class Emulation:
         """They rank the operations that collectors ask for, behind the Plan's."""
         self.timers = 1
         """Those that collectors have set and that have yet to ring, and at first the start of the job."""
+
+    def _equip(self, program: Program, conditions: Conditions, record: bool) -> None:
+        """The parts that compute and carry blocks. On a real cluster, others take their place."""
+        env, cluster, overhead_s = self.env, self.cluster, program.plan.job.task_overhead
+        self.links = Links(env, cluster, conditions)
+        self.recorder = Recorder(env, self.links, program.plan) if record else None
+        self.pace = Pace(env, cluster.workers, conditions, overhead_s)
+        self.nodes = Nodes(env, self.pace, overhead_s, self.recorder)
+        self.transport = Transport(self.links, cluster, program.multicast, self.recorder)
+        self.values = Values(program)
 
     @property
     def is_busy(self) -> bool:

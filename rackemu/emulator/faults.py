@@ -23,22 +23,30 @@ def fault(emulation: Emulation, sites: Sequence[TrialSite], strike: Strike) -> G
         return
     if emulation.recorder:
         emulation.recorder.outage(strike.nodes, strike.start_s, strike.end_s, is_crash)
-    if is_crash:
+    begin(emulation, sites, strike)
+    if strike.end_s < math.inf:
+        yield env.timeout(strike.end_s - strike.start_s)
+        end(emulation, sites, strike)
+
+
+def begin(emulation: Emulation, sites: Sequence[TrialSite], strike: Strike) -> None:
+    if strike.kind == "crash":
         _crash(emulation, sites, strike.nodes)
     else:
         _pause(emulation, strike.nodes)
         emulation.links.reduce(strike.links, strike.factor)
     for site in sites:
         site.on_fault(strike)
-    if strike.end_s < math.inf:
-        yield env.timeout(strike.end_s - strike.start_s)
-        if is_crash:
-            _come_back(emulation, strike.nodes)
-        else:
-            _resume(emulation, strike.nodes)
-            emulation.links.restore(strike.links, strike.factor)
-        for site in sites:
-            site.on_fault(strike)
+
+
+def end(emulation: Emulation, sites: Sequence[TrialSite], strike: Strike) -> None:
+    if strike.kind == "crash":
+        _come_back(emulation, strike.nodes)
+    else:
+        _resume(emulation, strike.nodes)
+        emulation.links.restore(strike.links, strike.factor)
+    for site in sites:
+        site.on_fault(strike)
 
 
 def _crash(emulation: Emulation, sites: Sequence[TrialSite], victims: list[int]) -> None:

@@ -44,6 +44,14 @@ class Holdings:
         delivery = wiring.delivery(block, node)
         return delivery is not None and bool(self.delivered[delivery])
 
+    def fetched_preloaded(self) -> dict[int, list[int]]:
+        """By host: the preloaded blocks that attempts have brought there."""
+        wiring = self._wiring
+        return {
+            host: [block for block in blocks if 0 <= block < wiring.blocks and wiring.is_preloaded[block]]
+            for host, blocks in self._others.items()
+        }
+
     def first_lacking(self, node: int, blocks: Iterable[int]) -> int | None:
         others = self._others.get(self._host_of[node], ())
         return next((block for block in blocks if block not in others and not self.holds(node, block)), None)

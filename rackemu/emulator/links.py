@@ -55,6 +55,10 @@ class Links:
             link, 1.0
         )
 
+    def carried(self) -> dict[int, float]:
+        """The bytes so far, by link."""
+        return self.network.carried()
+
     def busiest(self, carried: dict[int, float]) -> tuple[int, float]:
         """The link that would need longest to carry its bytes at full rate, and how long."""
         loads = carried | {link: self.load_bytes(link) for link in self._slowdowns}

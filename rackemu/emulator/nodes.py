@@ -32,6 +32,8 @@ class Operation:
     start_s: float = 0.0
     taken_s: float = 0.0
     span: int = NO_SPAN
+    performed: Event | None = None
+    """On a real cluster: fires once its worker has done it."""
 
 
 _Queue = list[tuple[int, int, Operation]]
@@ -90,6 +92,8 @@ class Nodes:
                 for seconds in sleeps:
                     if seconds:
                         yield Timeout(env, seconds)
+                if operation.performed:
+                    yield operation.performed
             except Interrupt:
                 last = None
                 continue

@@ -9,7 +9,7 @@ from rackemu.emulator.emulation import Emulation
 from rackemu.emulator.nodes import Operation
 from rackemu.emulator.recorder import Progress
 from rackemu.emulator.silence import Silence
-from rackemu.emulator.transport import Transfer
+from rackemu.emulator.transport import NOTICE, Transfer
 from rackemu.errors import InputError
 from rackemu.plan import Collector, Cost, Undo
 from rackemu.plan.collector import Solve, Then
@@ -82,7 +82,7 @@ class TrialSite:
     def notify(self, source: int, target: int, then: Then) -> Undo:
         if self.is_dead(source):
             return _nothing
-        return self._transfer(self.goal.block, _NOTICE_BYTES, source, target, then)
+        return self._transfer(NOTICE, _NOTICE_BYTES, source, target, then)
 
     def compute(
         self,
@@ -97,7 +97,7 @@ class TrialSite:
             return _nothing
         self._require(node, reads)
         emulation, reads = self._emulation, list(reads)
-        blocks = emulation.values.define(reads, solve, count) if solve and reads else range(0)
+        blocks = emulation.values.define(reads, solve, count) if solve and reads and count else range(0)
 
         def ended(operation: Operation, is_done: bool) -> None:
             if is_done:
@@ -115,13 +115,18 @@ class TrialSite:
             m, h = goal.layout.split
             raise InputError(f"it offers {len(blocks):,} data blocks for a split of {m} x {h}")
         self._require(goal.node, [*blocks, *goal.check] if goal.layout.finish else blocks)
-        if not emulation.values.accept(goal, blocks):
-            refused()
-            return
-        self.met, self.is_decided, self.attempts.is_open = emulation.cause, True, False
+        emulation.values.judge(goal, blocks, partial(self._on_judged, refused, emulation.cause))
+
+    def _on_judged(self, refused: Then, offered: Cause, is_accepted: bool) -> None:
+        """On a real cluster the check takes time, which counts as decoding."""
+        cause = until(self.now, offered, Phase.DECODE)
+        self._tell(self._meet_goal if is_accepted else refused, cause)
+
+    def _meet_goal(self) -> None:
+        self.met, self.is_decided, self.attempts.is_open = self._emulation.cause, True, False
         if not self._is_answer:
-            self.cancel(range(len(goal.results)))
-            emulation.dataflow.publish(goal.block, self.met)
+            self.cancel(range(len(self.goal.results)))
+            self._emulation.dataflow.publish(self.goal.block, self.met)
 
     def give_up(self) -> None:
         self.is_decided = True

@@ -4,16 +4,18 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count, filterfalse
+from typing import Any, Protocol
 
 from rackemu.cluster import Cluster
 from rackemu.emulator.causes import NO_SPAN, Cause
 from rackemu.emulator.links import Links
 from rackemu.emulator.recorder import Recorder
-from rackemu.network import Message
 from rackemu.network.multicast import Hop, Strategy, unicast
 from rackemu.timeline import Phase, Status
 
 _COLLECT, _DONE = int(Phase.COLLECT), Status.DONE
+NOTICE = -1
+"""In place of a block, for a message that carries none."""
 
 
 @dataclass(slots=True, eq=False)
@@ -31,8 +33,17 @@ class Transfer:
     """Plus a receiver's number, it stands for the transfer to that receiver."""
 
 
+class Flow(Protocol):
+    tag: Any
+
+    @property
+    def remaining_bytes(self) -> float: ...
+
+    def cancel(self) -> None: ...
+
+
 @dataclass(slots=True, eq=False)
-class _Leg:
+class Leg:
     """One hop of one transfer."""
 
     transfer: Transfer
@@ -41,7 +52,7 @@ class _Leg:
     hop: Hop
     cause: Cause
     awaited_by: int
-    flow: Message | None = None
+    flow: Flow | None = None
     span: int = NO_SPAN
 
 
@@ -57,12 +68,12 @@ class Transport:
         """The nodes of the hosts that are down."""
         self._crashed_at: dict[int, int] = {}
         """By node: a key from its last crash. It no longer has the blocks of earlier transfers."""
-        self._awaited: dict[int, _Leg] = {}
+        self._awaited: dict[int, Leg] = {}
         """By transfer's key + receiver: the leg that the receiver now depends on."""
-        self._legs_of: defaultdict[int, list[_Leg]] = defaultdict(list)
+        self._legs_of: defaultdict[int, list[Leg]] = defaultdict(list)
         """Kept from the first crash on, so that later ones need no search."""
         self._sending: Counter[int] = Counter()
-        self._held_back: defaultdict[int, deque[_Leg]] = defaultdict(deque)
+        self._held_back: defaultdict[int, deque[Leg]] = defaultdict(deque)
 
     @property
     def is_busy(self) -> bool:
@@ -106,11 +117,11 @@ class Transport:
             if broken:
                 self._send_past(leg, alive)
 
-    def _index(self, leg: _Leg) -> None:
+    def _index(self, leg: Leg) -> None:
         for node in {leg.holder, *leg.hop.ends, *leg.hop.serves}:
             self._legs_of[node].append(leg)
 
-    def _send_past(self, leg: _Leg, receivers: list[int]) -> None:
+    def _send_past(self, leg: Leg, receivers: list[int]) -> None:
         transfer, holder, size_bytes = leg.transfer, leg.holder, leg.size_bytes
         if leg.flow and holder not in self.offline and not leg.hop.onward:
             # The others on this flow keep what they got.
@@ -130,7 +141,7 @@ class Transport:
         strategy = unicast if transfer.phase == _COLLECT else self._multicast
         for hop in strategy(self._cluster, holder, receivers, self.offline):
             served = hop.serves or hop.ends
-            leg = _Leg(transfer, holder, size_bytes, hop, cause, len(served))
+            leg = Leg(transfer, holder, size_bytes, hop, cause, len(served))
             for node in served:
                 awaited[key + node] = leg
             if self._crashed_at:
@@ -141,7 +152,7 @@ class Transport:
             else:
                 self._launch(leg)
 
-    def _launch(self, leg: _Leg) -> None:
+    def _launch(self, leg: Leg) -> None:
         hop, links, phase = leg.hop, self._links, leg.transfer.phase
         latency_s = hop.latency_s
         if links.delays_results and phase == _COLLECT:
@@ -150,15 +161,18 @@ class Transport:
                 latency_s += links.result_delay_s(leg.holder)
         if links.traffic_is_stale:
             links.follow_traffic(lambda: self.is_busy)
-        flow = leg.flow = self._start_flow(hop.links, leg.size_bytes * hop.copies, latency_s, self._land)
+        flow = leg.flow = self._start(leg, latency_s)
         flow.tag = leg
         if self._recorder:
             for end in hop.ends:
                 span = self._recorder.open(leg.holder, end, phase, 0.0, leg.size_bytes)
             leg.span = span + 1 - len(hop.ends)  # the first of them
 
-    def _land(self, flow: Message) -> None:
-        leg: _Leg = flow.tag
+    def _start(self, leg: Leg, latency_s: float) -> Flow:
+        return self._start_flow(leg.hop.links, leg.size_bytes * leg.hop.copies, latency_s, self._land)
+
+    def _land(self, flow: Flow) -> None:
+        leg: Leg = flow.tag
         self._end(leg, _DONE)
         transfer, now, span = leg.transfer, self._env.now, leg.span
         if leg.hop.onward:
@@ -168,18 +182,18 @@ class Transport:
                 transfer.arrived(transfer.block, node, (now, transfer.phase, leg.cause, span))
             span += 1
 
-    def _pass_on(self, leg: _Leg, cause: Cause) -> None:
+    def _pass_on(self, leg: Leg, cause: Cause) -> None:
         awaited, key = self._awaited, leg.transfer.key
         for holder, receivers in leg.hop.onward:
             if wanting := [node for node in receivers if key + node in awaited]:
                 self._spread(leg.transfer, holder, leg.size_bytes, wanting, cause)
 
-    def _stop(self, leg: _Leg, status: Status) -> None:
+    def _stop(self, leg: Leg, status: Status) -> None:
         if leg.flow:
             leg.flow.cancel()
             self._end(leg, status)
 
-    def _end(self, leg: _Leg, status: Status) -> None:
+    def _end(self, leg: Leg, status: Status) -> None:
         leg.flow = None
         if self._recorder:
             for span in range(leg.span, leg.span + len(leg.hop.ends)):

@@ -51,7 +51,7 @@ class Trial:
         """Set once the trial has ended."""
         self.answer: Floats | None = None
         self._program = program
-        self._emulation = emulation = Emulation(program, conditions, record)
+        self._emulation = emulation = self._set_up(conditions, record)
         self.recorder = emulation.recorder
         self._sites = [TrialSite(emulation, post) for post in program.plan.posts]
         emulation.dataflow.listeners = [site.attempts for site in self._sites]
@@ -85,6 +85,9 @@ class Trial:
         assert self.recorder, "the trial was not recorded"
         return self.recorder.timeline(self.scheme, self.number, self.outcome)
 
+    def _set_up(self, conditions: Conditions, record: bool) -> Emulation:
+        return Emulation(self._program, conditions, record)
+
     @contextmanager
     def _at_full_speed(self) -> Iterator[None]:
         with ExitStack() as restore:
@@ -114,8 +117,8 @@ class Trial:
         return master.is_decided
 
     def _end(self) -> None:
-        emulation, master, arithmetic = self._emulation, self._sites[-1], self._program.arithmetic
-        answer = self.answer = emulation.values.decoded.get(master.goal.block)
+        emulation, master = self._emulation, self._sites[-1]
+        self.answer = emulation.values.decoded.get(master.goal.block)
         emulation.nodes.end_trial()
         phases_s, critical = [0.0] * len(Phase), []
         for phase, seconds, span in path(master.met):
@@ -124,7 +127,7 @@ class Trial:
         if self.recorder:
             self.recorder.finish([span for span in critical if span >= 0])
         total_s = float(emulation.env.now) if master.met else None
-        cluster, carried = emulation.cluster, emulation.links.network.carried()
+        cluster, carried = emulation.cluster, emulation.links.carried()
         inward = [cluster.nic(cluster.master), *(link for links in cluster.uplinks for link in links)]
         first_decodable_s, results_needed = master.observer.first_decodable or (None, None)
         self.outcome = Outcome(
@@ -135,7 +138,7 @@ class Trial:
             cross_rack_bytes=sum(carried.get(link ^ 1, 0.0) for link in inward),
             wasted_share=self._wasted_share(),
             busiest_link=self._busiest_link(carried, total_s) if total_s and carried else None,
-            error=arithmetic.error(answer) if arithmetic and answer is not None else None,
+            error=emulation.values.error(),
             failure=None if master.met else self._failure(),
         )
         # The parts refer to each other, so they wait for the garbage collector. The matrices must not.

@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 
 from rackemu.arrays import Floats
-from rackemu.codes.blocks import assemble
 from rackemu.codes.check import ANSWER_LIMIT, PART_LIMIT
 from rackemu.emulator.program import Program
 from rackemu.plan import Cost, Goal
@@ -17,7 +16,7 @@ from rackemu.timeline import Phase
 
 
 @dataclass(eq=False)
-class _Computation:
+class Computation:
     blocks: range
     reads: Sequence[int]
     solve: Solve
@@ -29,7 +28,7 @@ class Values:
 
     def __init__(self, program: Program) -> None:
         self._program, self._next_block = program, program.wiring.blocks
-        self._computed_by: dict[int, _Computation] = {}
+        self._computed_by: dict[int, Computation] = {}
         self.decoded: dict[int, Floats] = {}
         self.used: dict[int, set[int]] = {}
         """By goal that is met: the Plan's blocks that it was decoded from."""
@@ -49,7 +48,7 @@ class Values:
         blocks = range(self._next_block, self._next_block + count)
         self._next_block = blocks.stop
         self._computed_by |= dict.fromkeys(
-            blocks, _Computation(blocks, reads, solve, self.size_bytes(reads[0]))
+            blocks, Computation(blocks, reads, solve, self.size_bytes(reads[0]))
         )
         return blocks
 
@@ -59,15 +58,22 @@ class Values:
 
         return float(self._program.seconds(cost, Phase.DECODE, np.array([node]), prepare)[0])
 
-    def accept(self, goal: Goal, blocks: Sequence[int]) -> bool:
-        """Whether these data blocks meet the goal. If so, its block has their value from now on."""
+    def judge(self, goal: Goal, blocks: Sequence[int], then: Callable[[bool], None]) -> None:
+        """Tells whether these data blocks meet the goal. If so, its block has their value from now on."""
+        then(self._accept(goal, blocks))
+
+    def error(self) -> float | None:
+        """Of the answer, if there is one."""
+        arithmetic, answer = self._program.arithmetic, self.decoded.get(self._program.plan.answer.block)
+        return arithmetic.error(answer) if arithmetic and answer is not None else None
+
+    def _accept(self, goal: Goal, blocks: Sequence[int]) -> bool:
         plan, arithmetic = self._program.plan, self._program.arithmetic
         _, used = self._ancestry(blocks)
         if arithmetic:
             check = arithmetic.check(goal, self.decoded)
-            value = assemble(self._arrays(blocks), goal.layout.split)[: check.shape[0], : check.shape[1]]
-            if goal.layout.finish:
-                value = goal.layout.finish(value, *self._arrays(goal.check))
+            operands = self._arrays(goal.check) if goal.layout.finish else ()
+            value = goal.layout.join(self._arrays(blocks), check.shape, operands)
             if not check.passes(value, ANSWER_LIMIT if goal is plan.answer else PART_LIMIT):
                 return False
             self.decoded[goal.block] = value
@@ -76,9 +82,9 @@ class Values:
         self.used[goal.block] = used
         return True
 
-    def _ancestry(self, blocks: Iterable[int]) -> tuple[list[_Computation], set[int]]:
+    def _ancestry(self, blocks: Iterable[int]) -> tuple[list[Computation], set[int]]:
         """The computations behind these blocks, earliest first, and the Plan's blocks behind those."""
-        computations: set[_Computation] = set()
+        computations: set[Computation] = set()
         planned, fresh = set[int](), set(blocks)
         while fresh:
             computed = fresh & self._computed_by.keys()

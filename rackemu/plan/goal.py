@@ -1,11 +1,12 @@
 """What a collector promises."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
 from rackemu.arrays import Floats, Ints
+from rackemu.codes.blocks import assemble
 
 Finish = Callable[[Floats, Floats, Floats], Floats]
 """From the joined blocks and the two operands to their product."""
@@ -22,6 +23,11 @@ class Layout(NamedTuple):
     @property
     def blocks(self) -> int:
         return self.split[0] * self.split[1]
+
+    def join(self, blocks: list[Floats], shape: tuple[int, int], operands: Sequence[Floats]) -> Floats:
+        """Without the padding. Only a `finish` reads the operands."""
+        joined = assemble(blocks, self.split)[: shape[0], : shape[1]]
+        return self.finish(joined, *operands) if self.finish else joined
 
 
 class Product(NamedTuple):

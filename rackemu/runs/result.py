@@ -86,6 +86,8 @@ class SchemeResult:
     """The chunks on the workers' hosts, over the matrices' size. A saved run may lack it."""
     is_coded: bool | None = None
     """Whether it has parities, and not just copies. A saved run may lack it."""
+    predicted_s: float | None = None
+    """In a real run: the emulated mean."""
 
     @property
     def rank(self) -> tuple[float, float]:

@@ -83,7 +83,18 @@ def sheets(result: Result) -> list[Sheet]:
                 _link(scheme.busiest_link),
             ]
         )
+    if "execution" in result.extra:
+        return [times, _predictions(schemes), phases, costs]
     return [times, phases, costs]
+
+
+def _predictions(schemes: list[SchemeResult]) -> Sheet:
+    sheet = Sheet("Prediction", ["real mean", "predicted", "real / predicted"], [])
+    for scheme in schemes:
+        real_s, predicted_s = scheme.total_s.mean, scheme.predicted_s
+        ratio = f"{real_s / predicted_s:.2f}" if real_s and predicted_s else "-"
+        sheet.rows.append([scheme.name, _time(real_s), _time(predicted_s), ratio])
+    return sheet
 
 
 def remedy_sheet(result: Result, application_s: float | None = None) -> Sheet:
@@ -137,7 +148,15 @@ def setting(result: Result) -> list[str]:
         f"{show_time(result.one_node_s)} on one node; "
         f"arithmetic {job['arithmetic']}, {counted(trials, 'trial')}",
         stragglers_line(without_folders(result.scenario)),
+        *_where_it_ran(result.extra.get("execution")),
     ]
+
+
+def _where_it_ran(execution: dict[str, Any] | None) -> Iterator[str]:
+    if execution:
+        place = " on this machine" if execution["local"] else ""
+        pace = ", slowed to the scenario's speeds and stragglers" if execution["inject"] else ""
+        yield f"Run for real on {counted(execution['dask_workers'], 'Dask worker')}{place}{pace}"
 
 
 def remarks(result: Result) -> Iterator[str]:

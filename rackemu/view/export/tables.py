@@ -6,13 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from rackemu.runs.result import Result
-from rackemu.timeline import Span, Timeline
+from rackemu.timeline import Phase, Span, Status, Timeline
 from rackemu.view.csvfile import write_csv
 
 _SPANS, _TRIALS = (
     ("scheme", "trial", "rack", *Span._fields, "moved"),
     ("scheme", "trial", "completed", "total_s"),
 )
+_TASKS = ("group", "round", "worker", "rack", "duration_s", "status")
+_OUTCOMES = {Status.DONE: "ok", Status.CANCELLED: "cancelled", Status.CRASHED: "failed"}
 
 
 def write_spans(path: Path, timelines: Sequence[Timeline]) -> None:
@@ -33,3 +35,17 @@ def write_trials(path: Path, result: Result) -> None:
         for trial, total_s in enumerate(scheme.samples_s)
     )
     write_csv(path, _TRIALS, rows)
+
+
+def write_tasks(path: Path, timelines: Sequence[Timeline]) -> None:
+    """As a trace: each scheme is a group, and each trial a round."""
+
+    def rows(timeline: Timeline) -> Iterator[list[object]]:
+        rack_of = np.repeat(range(len(timeline.rack_sizes)), timeline.rack_sizes)
+        spans = timeline.spans
+        for task in spans[(spans["phase"] == Phase.COMPUTE) & (spans["node"] < timeline.workers)]:
+            worker, duration_s = int(task["node"]), round(float(task["end_s"] - task["start_s"]), 9)
+            place = [timeline.scheme, timeline.trial, f"worker {worker}", f"rack {rack_of[worker]}"]
+            yield [*place, duration_s, _OUTCOMES[task["status"]]]
+
+    write_csv(path, _TASKS, (row for timeline in timelines for row in rows(timeline)))

@@ -28,6 +28,19 @@ Frames = Callable[[float, float], AsyncIterator[Sequence[Timeline]]]
 """Takes a frame's emulated time and its wall time, and gives the timelines so far after each."""
 
 
+def replay(timelines: Sequence[Timeline], speed: float, screen: Console) -> None:
+    """Trials that have ended, as a race."""
+    length_s = max(timeline.end_s for timeline in timelines)
+
+    async def frames(step_s: float, frame_s: float) -> AsyncIterator[Sequence[Timeline]]:
+        for step in range(1, round(length_s / step_s) if step_s else 0):
+            yield [timeline.until(step * step_s) for timeline in timelines]
+            await asyncio.sleep(frame_s)
+        yield timelines
+
+    watch(frames, length_s, speed, screen)
+
+
 def watch(frames: Frames, length_s: float, speed: float, screen: Console) -> None:
     """Leaves the last frame on the screen. Where nothing can move, as in a pipe, that is the only one."""
     play_s = PLAY_S / speed if screen.is_interactive and length_s else 0.0

@@ -1,0 +1,41 @@
+"""The functions that agents run on their blocks."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rackemu.arrays import Floats
+from rackemu.codes.blocks import cut
+from rackemu.codes.check import Check, Probed
+from rackemu.executor.orders import Made
+
+
+def operation(call: Callable[..., Floats], together: bool, parts: int, *inputs: Floats) -> Made:
+    made = call(cut(inputs[0], parts)) if parts else call(*inputs)
+    return Made(made if together else [made])
+
+
+def decode(solve: Callable[[Floats], Any], *results: Floats) -> Made:
+    return Made(solve(np.array(results)))
+
+
+def rest() -> Made:
+    return Made([])
+
+
+def probe(left: Floats) -> Made:
+    return Made([Probed(left)])
+
+
+def prepare_check(left: Probed, right: Floats) -> Made:
+    """Of the transposed product. Probes on the side of a vector would compute all of A x a second time."""
+    return Made([Check(right, left)])
+
+
+def judge(join: Callable[..., Floats], limit: float, count: int, check: Check, *inputs: Floats) -> Made:
+    """`inputs` are `count` data blocks, then any operands. It reports the error of a block that passes."""
+    joined = join(list(inputs[:count]), check.shape[::-1], inputs[count:])
+    if not check.passes(joined.T, limit):
+        return Made([])
+    return Made([joined], check.estimated_error(joined.T))
