@@ -31,7 +31,7 @@ def enter_own_namespace():
 
 
 @contextmanager
-def shaped_cluster(racks, workers, nic_mbit, uplink_mbit, master_mbit):
+def shaped_cluster(racks, workers, nic_mbit, uplink_mbit, master_mbit, tcp="cubic"):
     """Gives the address of a scheduler, with a Dask worker for each worker, each submaster and the master.
 
     Orders and heartbeats have an unshaped network to themselves, as the emulator gives them no bandwidth.
@@ -59,7 +59,7 @@ def shaped_cluster(racks, workers, nic_mbit, uplink_mbit, master_mbit):
         )
         address = stack.enter_context(scheduler).scheduler_address
         for node, (switch, mbit) in enumerate(places):
-            name, host = f"node{node}", _add_node(node, switch, mbit)
+            name, host = f"node{node}", _add_node(node, switch, mbit, tcp)
             stack.callback(_run, f"ip link del d{node}", f"ip link del o{node}", f"ip netns del {name}")
             stack.enter_context(worker_process(address, name, folder, host, ("ip", "netns", "exec", name)))
         with client_at(address) as client:
@@ -68,7 +68,7 @@ def shaped_cluster(racks, workers, nic_mbit, uplink_mbit, master_mbit):
         yield address
 
 
-def _add_node(node, switch, mbit):
+def _add_node(node, switch, mbit, tcp):
     name, host, for_orders = f"node{node}", f"10.77.0.{node + 2}", f"10.78.0.{node + 2}"
     inside = f"ip netns exec {name}"
     _run(f"ip netns add {name}", f"{inside} ip link set lo up")
@@ -81,6 +81,7 @@ def _add_node(node, switch, mbit):
     _plug(f"d{node}", switch, mbit)
     _run(
         f"{inside} {_shaper('data', mbit)}",
+        f"{inside} ip route replace 10.77.0.0/24 dev data congctl {tcp}",
         f"ip link set o{node} master orders up",
         f"ip route add {host} via {for_orders}",
     )

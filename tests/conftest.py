@@ -104,3 +104,21 @@ def wired():
 @pytest.fixture(scope="session")
 def papers(shared):
     return json.loads((shared / "reference" / "papers.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def six_workers(tmp_path_factory):
+    from dask_cluster import started
+
+    with started(tmp_path_factory.mktemp("dask"), 6) as workers:
+        yield workers
+
+
+@pytest.fixture
+def dask(six_workers):
+    """Six real Dask workers. Whatever a test does, they must hold nothing afterwards."""
+    from dask_cluster import eventually
+
+    yield six_workers
+    six_workers.restore()
+    eventually(six_workers.holds_nothing)

@@ -115,7 +115,11 @@ class _Survey:
         if not self._seats.is_shared(cluster.master):
             master = self._seats.of(cluster.master)
             pairs = [(master, worker) for worker in self._across_racks()[:_RECEIVERS]]
-            links["master_nic"] = units.RATE.show(await gauges.rate(pairs))
+            links["master_nic"] = units.RATE.show(rate := await gauges.rate(pairs))
+            if uplinks and rate > _FULL * min(sum(uplinks), len(pairs) * min(nics)):
+                self.notes.append(
+                    "The racks' links filled up first, so the master's may be faster than this."
+                )
         if not uplinks:
             await self._look_for_racks(nics[0])
         elif all(rate > _FULL * nic * hosts for rate, nic, hosts in zip(uplinks, nics, cluster.rack_hosts)):
@@ -127,8 +131,8 @@ class _Survey:
         pairs: list[Pair] = list(zip(hosts[: len(hosts) // 2], hosts[len(hosts) // 2 :]))
         if len(pairs) > 1 and (rate := await self._gauges.rate(pairs)) < _FULL * nic * len(pairs):
             self.notes.append(
-                f"{len(pairs)} transfers at once got only {units.RATE.show(rate)} in all, so they share a link "
-                "or a machine. If the workers stand in several racks, give --racks."
+                f"{len(pairs)} transfers at once got only {units.RATE.show(rate)} in all, so they share "
+                "a link or a machine. If the workers stand in several racks, give --racks."
             )
 
     def _across_racks(self, without: int | None = None) -> list[Worker]:

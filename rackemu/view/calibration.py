@@ -35,4 +35,5 @@ def calibration(tables: dict[str, Any], notes: list[str], saved: Path | None) ->
         if saved
         else "--save-scenario FILE keeps this as a scenario."
     )
-    return Trimmed(Group(grid, *(["", bullets(notes)] if notes else []), "", plain(last)))
+    parts: list[RenderableType] = [grid, "", bullets(notes)] if notes else [grid]
+    return Trimmed(Group(*parts, "", plain(last)))

@@ -1,0 +1,90 @@
+import json
+
+import numpy as np
+import pytest
+import tomli_w
+from builders import MATVEC, delays, tables
+
+import rackemu
+from rackemu.traces.hints import Hints
+from rackemu.traces.reading import read_trace
+
+UNCODED, MDS = {"kind": "uncoded"}, {"kind": "mds", "k": 4}
+
+
+@pytest.fixture
+def scenario(tmp_path):
+    def write(*schemes, **settings):
+        path = tmp_path / "scenario.toml"
+        path.write_text(tomli_w.dumps(tables(*schemes, **{"racks": 2, "workers": 3} | settings)))
+        return path
+
+    return write
+
+
+def test_injected_stragglers_give_a_result_that_every_view_opens(dask, cli, scenario, tmp_path):
+    np.save(tmp_path / "a.npy", a := np.arange(60.0).reshape(12, 5))
+    np.save(tmp_path / "x.npy", x := np.arange(5.0))
+    stragglers = delays(tmp_path, [0.01, 0.02, 0.4, 0.03, 0.04, 0.05], [0.3, 0.02, 0.01, 0.03, 0.06, 0.05])
+    job = {"kind": "matvec", "a": "a.npy", "b": "x.npy", "preloaded": "a"}
+    path, run, trace = (
+        scenario(UNCODED, MDS, job=job, trials=2, stragglers=stragglers),
+        tmp_path / "run",
+        tmp_path / "t.csv",
+    )
+    words = "--inject", "--json", "--save", run, "--save-trace", trace
+    status, out, _ = cli("execute", path, "--scheduler", dask.address, *words)
+    uncoded, mds = json.loads(out)["schemes"]
+    assert status == 0
+    assert (uncoded["predicted_s"], mds["predicted_s"]) == pytest.approx((0.35, 0.045))
+    # Sleeping never ends early, however busy the machine is.
+    assert np.greater_equal([*uncoded["samples_s"], *mds["samples_s"]], [0.4, 0.3, 0.04, 0.05]).all()
+    assert sum(mds["phases_s"].values()) == pytest.approx(mds["total_s"]["mean"]) and mds["max_error"] < 1e-9
+    assert np.allclose(rackemu.load(run).answers["mds"], a @ x)
+    assert "real / predicted" in cli("view", run)[1]
+    assert cli("export", run, "--html", tmp_path / "r.html", "--perfetto", tmp_path / "p.json")[0] == 0
+    assert "predicted" in (tmp_path / "r.html").read_text()
+    assert json.loads(cli("trace", trace, "--json")[1]) and read_trace(trace, Hints())
+    assert cli("replay", trace, "--group", "uncoded", "--trials", 2)[0] == 0
+
+
+def test_an_injected_crash_fails_only_the_scheme_that_cannot_bear_it(dask, cli, scenario):
+    path = scenario(UNCODED, MDS, {"kind": "dynamic"}, job=MATVEC, fault=[{"kind": "crash", "worker": 5}])
+    _, out, _ = cli("execute", path, "--scheduler", dask.address, "--inject", "--json")
+    assert [scheme["completed"] for scheme in json.loads(out)["schemes"]] == [0, 1, 1]
+    _, out, _ = cli("execute", path, "--scheduler", dask.address, "--live")
+    assert "--inject adds them" in " ".join(out.split()) and "did not complete" not in out
+
+
+def test_a_local_cluster_plays_the_scenario(cli, scenario):
+    status, out, _ = cli("execute", scenario(UNCODED, racks=1, workers=1), "--json")
+    assert status == 0 and json.loads(out)["execution"] == {"dask_workers": 3, "local": True, "inject": False}
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"workers": 4}, "the scenario has 8 workers, but Dask has 6"),
+        ({"cluster__multicast": "switch"}, '"switch" needs switch hardware'),
+        (
+            {"job": {"a": [10**6, 10**6], "b": [10**6, 9], "arithmetic": "scaled"}},
+            "multiplies the full matrices",
+        ),
+    ],
+)
+def test_refusals(dask, cli, scenario, settings, message):
+    status, _, error = cli("execute", scenario(UNCODED, **settings), "--scheduler", dask.address)
+    assert status == 2 and message in error
+
+
+def test_a_calibrated_scenario_runs(dask, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("rackemu.executor.gauges._LONG_ENOUGH_S", 0.02)
+    path = tmp_path / "ours.toml"
+    status, out, _ = cli("calibrate", "--scheduler", dask.address, "--racks", 2, "--save-scenario", path)
+    scenario = rackemu.load_scenario(path, {"job.a": [20, 20], "job.b": [20, 20]})
+    assert status == 0 and "uplink" in out and scenario.racks.rack_sizes == (3, 3)
+    assert (
+        np.isfinite([*scenario.racks.capacities, *scenario.racks.speeds]).all() and scenario.job.task_overhead
+    )
+    assert rackemu.run(scenario, trials=1).best.completed == 1
+    assert "do not fit the 6 Dask workers" in cli("calibrate", "--scheduler", dask.address, "--racks", 7)[2]
