@@ -17,9 +17,11 @@ class Series:
     """NaN and None leave a gap."""
     style: Literal["line", "dashed", "dotted", "steps", "points", "joined"] = "line"
     interval: tuple[ArrayLike, ArrayLike] | None = None
-    """The low and high ends of error bars."""
+    """The low and high ends of error bars, or for steps of a band."""
     colour: int | None = None
-    """Series with the same number share a colour. By default it is the series' position."""
+    """Series with the same number share a colour and a marker. By default it is the series' position."""
+    incomplete: Sequence[bool] = ()
+    """The points at which some trials failed. Their markers are hollow."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,12 @@ class Plot:
     x_ticks: Sequence[str] = ()
     """Names for x = 0, 1, 2, ..., where x is not a number."""
     y_range: tuple[float, float] | None = None
+    x_marks: Sequence[float] = ()
+    """Where a numeric x has its ticks, if not at round numbers."""
+    from_zero: bool = False
+    """Whether y starts at zero, which keeps noise from looking like an effect."""
+    if_empty: str = ""
+    """Said in place of the series, if none has a point."""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def name(path):
 
 
 def examples(page):
-    return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    return re.findall(r"^```(sh|python|toml)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=name)
@@ -31,11 +31,12 @@ def test_a_pages_examples_run(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     for language, code in examples(page):
-        if language == "python":
+        if file := re.match(r"# (\w+\.(?:py|toml))\n", code):  # one that the reader is told to save
+            Path(file[1]).write_text(code, "utf-8")
+        elif language == "python":
             exec(compile(code, page.name, "exec"), names)
-            continue
-        for line in code.replace("\\\n", " ").splitlines():
-            if line.startswith("rackemu "):
+        elif language == "sh":
+            for line in re.findall(r"^rackemu .*", code.replace("\\\n", " "), re.MULTILINE):
                 status, _, err = cli(*shlex.split(line, comments=True)[1:])
                 assert status == 0, f"{line}\n{err}"
 

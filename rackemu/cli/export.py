@@ -11,7 +11,11 @@ _OUTPUTS = {
     "svg": "the timelines as a picture",
     "spans-csv": "a row for each operation and transfer of the timelines",
     "trials-csv": "a row for each trial of each scheme",
+    "ccdf": "a .pdf, .svg or .png figure of the share of trials that take longer than each time",
+    "redundancy": "such a figure of the mean time against redundancy",
+    "traffic": "such a figure of work against cross-rack traffic",
 }
+_FIGURES = ("ccdf", "redundancy", "traffic")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,8 +28,10 @@ def main(args: Namespace) -> None:
     from rackemu.files import write_text
     from rackemu.runs.saved import load
     from rackemu.view.export.perfetto import write_perfetto
+    from rackemu.view.export.plots import result_plot
     from rackemu.view.export.report import report
     from rackemu.view.export.tables import write_spans, write_trials
+    from rackemu.view.figure import save_figure
     from rackemu.view.terminal import console, plain
     from rackemu.view.timeline.captions import which_trials
     from rackemu.view.timeline.svg import timeline_svg
@@ -46,10 +52,14 @@ def main(args: Namespace) -> None:
                     write_spans(path, timelines)
                 case "trials-csv":
                     write_trials(path, result)
+                case _:
+                    save_figure(path, result_plot(result, output))
         console().print(plain(f"Wrote {getattr(args, output)}"), soft_wrap=True)
 
 
 def _targets(args: Namespace) -> dict[str, Outputs]:
+    from rackemu.view.figure import figure_file
+
     paths = {output: path for output in _OUTPUTS if (path := getattr(args, output))}
     if not paths:
         raise InputError(
@@ -57,7 +67,10 @@ def _targets(args: Namespace) -> dict[str, Outputs]:
         )
     if len({path.resolve() for path in paths.values()}) < len(paths):
         raise InputError("one output would overwrite another output; give each its own file")
-    targets = {output: Outputs.named(path, "export") for output, path in paths.items()}
+    targets = {
+        output: figure_file(path) if output in _FIGURES else Outputs.named(path, "export")
+        for output, path in paths.items()
+    }
     for target in targets.values():
         target.check()
     return targets

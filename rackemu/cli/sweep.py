@@ -20,6 +20,14 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="sweep this key too, such as cluster.racks=4,8,16",
     )
     parser.add_argument("--save", type=Path, metavar="DIR", help="keep the points, a CSV file and plots")
+    parser.add_argument(
+        "--format", choices=("png", "svg", "pdf"), default="png", type=str.lower, help="of the saved plots"
+    )
+    parser.add_argument(
+        "--against",
+        metavar="KEY",
+        help="plot the times against this swept key or, in saved plots, a measure such as workers",
+    )
     options.add_parallel(parser)
 
 
@@ -28,12 +36,14 @@ def main(args: Namespace) -> None:
     from rackemu.sweeps.sweeper import STORE_NAME, run_grid
     from rackemu.view.progress import progress_bar
     from rackemu.view.sweep.files import save_sweep, sweep_files
+    from rackemu.view.sweep.plots import axis_named
     from rackemu.view.sweep.report import sweep_report
     from rackemu.view.terminal import console
 
     grid = grid_of(args.scenario, dict(map(_varied, args.vary)), options.settings(args))
-    if args.save:
-        sweep_files(args.save).check()
+    against = args.against and axis_named(args.against, grid.axes)
+    if files := args.save and sweep_files(args.save, args.format):
+        files.check()
     store = args.save / STORE_NAME if args.save else _scratch_store(grid)
     with options.pool(args) as pool, progress_bar("points") as progress:
         try:
@@ -47,10 +57,10 @@ def main(args: Namespace) -> None:
             options.print_json(swept.to_json())
         else:
             screen = console()
-            screen.print(sweep_report(swept, screen.width))
+            screen.print(sweep_report(swept, screen.width, against if against in grid.axes else None))
     finally:  # even if a reader such as `head` has left
-        if args.save and not swept.interrupted:
-            save_sweep(swept, args.save)
+        if files and not swept.interrupted:
+            save_sweep(swept, files, against)
     if swept.interrupted:
         raise KeyboardInterrupt
     if store and not args.save:
@@ -91,5 +101,5 @@ def _scratch_store(grid: "Grid") -> Path | None:
         folder.mkdir(parents=True, exist_ok=True)
     except (OSError, RuntimeError):
         return None
-    name = digest([grid.folder.resolve(), grid.tables, grid.axes])[:32]
+    name = digest([grid.folder.resolve(), grid.tables, grid.axes, grid.listed])[:32]
     return folder / f"sweep-{name}.sqlite" if os.access(folder, os.W_OK) else None

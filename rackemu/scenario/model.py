@@ -59,7 +59,7 @@ class Scenario(Keys):
     fault: Annotated[tuple[Fault, ...], _tables] = ()
     scheme: Annotated[tuple[AnyScheme, ...], _tables] = ()
     sweep: dict[str, Any] = Field(default_factory=dict)
-    """Read by `sweep` only: a list of values for each key to vary."""
+    """Read by `sweep` only: a list of values for each key to vary, and `points`, a list of tables of keys."""
 
     @cached_property
     def racks(self) -> Cluster:

@@ -68,20 +68,27 @@ class Store:
             raise OSError(f"{self._path} is damaged, or is not a sweep's store; delete it") from None
 
 
-def key_of(scenario: Scenario) -> str:
-    """Covers the resolved keys, the content of every file that they name or import, and rackemu itself."""
-    contents = [content for path, content in _inputs(scenario).items() if path.is_file()]
-    return digest([_build(), scenario.tables() | {"sweep": None}, contents])
-
-
 class Inputs:
     """The files that a sweep's points have named, as each first was."""
 
     def __init__(self) -> None:
         self._first: dict[Path, str] = {}
+        # Once is enough: imports change only with a file, and that stops the sweep.
+        self._imported_by = cache(imported_by)
 
-    def add(self, scenario: Scenario) -> None:
-        self._first = _inputs(scenario) | self._first
+    def key_of(self, scenario: Scenario) -> str:
+        """Covers the resolved keys, the content of every file they name or import, and rackemu itself."""
+        tables = scenario.tables()
+        modules = (
+            file
+            for scheme in scenario.scheme
+            if scheme.file
+            for file in self._imported_by(scheme.file).values()
+        )
+        contents = {path: _content(path) for path in [*input_files(tables), *modules]}
+        self._first = contents | self._first
+        of_files = [content for path, content in contents.items() if path.is_file()]
+        return digest([_build(), tables | {"sweep": None}, of_files])
 
     def require_unchanged(self) -> None:
         for path, content in self._first.items():
@@ -89,13 +96,6 @@ class Inputs:
                 raise InputError(
                     f"{path} changed during the sweep, so its points would not compare; run it again"
                 )
-
-
-def _inputs(scenario: Scenario) -> dict[Path, str]:
-    modules = (
-        file for scheme in scenario.scheme if scheme.file for file in imported_by(scheme.file).values()
-    )
-    return {path: _content(path) for path in [*input_files(scenario.tables()), *modules]}
 
 
 @cache

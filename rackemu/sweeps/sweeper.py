@@ -4,7 +4,7 @@ import copy
 from collections import OrderedDict, deque
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from rackemu.runs.summary import summarise
 from rackemu.runs.tally import Tally
 from rackemu.scenario import Scenario
 from rackemu.sweeps.grid import Grid
-from rackemu.sweeps.store import Inputs, Store, digest, key_of
+from rackemu.sweeps.store import Inputs, Store, digest
 
 STORE_NAME = "points.sqlite"
 _KEPT_TALLIES = 1000
@@ -46,6 +46,8 @@ class Sweep:
     reused: int
     """How many points an earlier sweep had stored."""
     interrupted: bool
+    listed: list[dict[str, Any]] = field(default_factory=list)
+    """The points that were given as a list."""
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, **vars(self), "points": [point.to_json() for point in self.points]}
@@ -100,7 +102,7 @@ class _Sweeper:
             if interrupted:
                 raise KeyboardInterrupt
             raise InputError(f"{self._grid.origin}no combination is valid; in the first, {points[0].error}")
-        return Sweep(self._grid.axes, points, self._reused, interrupted)
+        return Sweep(self._grid.axes, points, self._reused, interrupted, self._grid.listed)
 
     def _whole_points(self) -> Iterator[Call]:
         """While there are enough to keep every process busy."""
@@ -117,12 +119,14 @@ class _Sweeper:
         position = self._waiting.popleft()
         try:
             scenario = self._grid.scenario(self._settings[position])
-            self._inputs.add(scenario)
-            key = key_of(scenario)
+            key = self._inputs.key_of(scenario)
             if not (stored := self._store.result(key)):
                 experiment = self._experiment(scenario)
                 return _Job(
-                    position, key, _scheme_keys(experiment), SharedInput(experiment, experiment.memory_bytes)
+                    position,
+                    key,
+                    _scheme_keys(experiment, self._inputs),
+                    SharedInput(experiment, experiment.memory_bytes),
                 )
             self._reused += 1
             self._finish(position, result=stored)
@@ -173,11 +177,11 @@ class _Sweeper:
             self._progress(len(self._points), len(self._settings))
 
 
-def _scheme_keys(experiment: Experiment) -> list[str]:
+def _scheme_keys(experiment: Experiment, inputs: Inputs) -> list[str]:
     """None for a precision, which makes each scheme's count depend on the others."""
     scenario = experiment.scenario
     alone = (scenario.model_copy(update={"scheme": (scheme,)}) for scheme in scenario.scheme)
-    return [] if experiment.precision else [f"{key_of(one)} {experiment.trials}" for one in alone]
+    return [] if experiment.precision else [f"{inputs.key_of(one)} {experiment.trials}" for one in alone]
 
 
 def _attempt(known: dict[int, Tally], experiment: Experiment, pool: WorkerPool | None = None) -> _Outcome:

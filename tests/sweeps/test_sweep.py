@@ -67,7 +67,7 @@ def test_a_grid_by_hand_with_one_invalid_point(cli, by_hand, lines):
 def test_the_report_and_the_saved_files(cli, by_hand, tmp_path):
     path = by_hand('"scheme.=code.k" = [2, 4, 9]')
     words = "--set", "cluster.workers=3", "--vary", "cluster.latency=1 ns,2 ns", "--save", tmp_path / "out"
-    status, out, _ = cli("sweep", path, *words)
+    status, out, _ = cli("sweep", path, *words, "--format", "PDF")
     assert status == 0 and max(map(len, out.splitlines())) <= 80
     for text in (
         "invalid",
@@ -80,7 +80,13 @@ def test_the_report_and_the_saved_files(cli, by_hand, tmp_path):
         rows = list(csv.DictReader(file))
     assert [float(row["mean_s"]) for row in rows[:4]] == pytest.approx([6, 6, 3, 3])
     assert rows[0]["scheme"] == "'=code" and "k = 9" in rows[5]["invalid"]
-    assert {path.name for path in tmp_path.glob("out/*.png")} == {"mean.png", "p99.png", "fastest.png"}
+    assert {path.stem for path in tmp_path.glob("out/*.pdf")} == {
+        "mean",
+        "p99",
+        "redundancy",
+        "traffic",
+        "fastest",
+    }
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from rackemu.figure import Plot
 from rackemu.files import write_text
 from rackemu.runs.result import Result
 from rackemu.view.export.plots import latency_plot, svg_of, uplink_plot
-from rackemu.view.figure import figure_file, save_figure
+from rackemu.view.figure import SCREEN, figure_file, save_figure
 from rackemu.view.timeline.captions import which_trials
 from rackemu.view.timeline.svg import timeline_svg
 
@@ -39,7 +39,7 @@ class Picture:
             raise InputError(f"{path}: a timeline's name must end in .svg")
         with figure_file(Path(path)).writing() as (scratch,):
             if isinstance(self.content, Plot):
-                save_figure(scratch, self.content)
+                save_figure(scratch, self.content, size=SCREEN)
             else:
                 write_text(scratch, self.content)
 

@@ -8,11 +8,9 @@ import numpy as np
 from rackemu.runs.result import Result
 from rackemu.timeline import Span, Timeline
 from rackemu.view.csvfile import write_csv
+from rackemu.view.export.frames import table_of
 
-_SPANS, _TRIALS = (
-    ("scheme", "trial", "rack", *Span._fields, "moved"),
-    ("scheme", "trial", "completed", "total_s"),
-)
+_SPANS = ("scheme", "trial", "rack", *Span._fields, "moved")
 
 
 def write_spans(path: Path, timelines: Sequence[Timeline]) -> None:
@@ -27,9 +25,5 @@ def write_spans(path: Path, timelines: Sequence[Timeline]) -> None:
 
 
 def write_trials(path: Path, result: Result) -> None:
-    rows = (
-        [scheme.name, trial, total_s is not None, total_s]
-        for scheme in result.schemes
-        for trial, total_s in enumerate(scheme.samples_s)
-    )
-    write_csv(path, _TRIALS, rows)
+    table = table_of(result.schemes, "trials")
+    write_csv(path, list(table.columns), table.rows)

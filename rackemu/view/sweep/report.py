@@ -1,6 +1,5 @@
 """A sweep in the terminal."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -11,13 +10,15 @@ from rackemu.names import counted
 from rackemu.runs.result import SchemeResult
 from rackemu.runs.verdict import is_in_doubt
 from rackemu.scenario.paths import without_folders
+from rackemu.sweeps.grid import point_count
 from rackemu.sweeps.sweeper import Point, Sweep
 from rackemu.timeline import PHASES
 from rackemu.units import show_time
 from rackemu.view.bullets import bullets
 from rackemu.view.comparison import Sheet, table
 from rackemu.view.stragglers import stragglers_line
-from rackemu.view.sweep.curves import curves, in_words, scheme_names, spelled
+from rackemu.view.sweep.axis import spelled
+from rackemu.view.sweep.curves import curves, held_keys, in_words, scheme_names
 from rackemu.view.terminal import plain
 from rackemu.view.text_plot import text_plot
 from rackemu.view.trimmed import Trimmed
@@ -30,7 +31,8 @@ Column = list[str]
 """A heading, then a cell for each point."""
 
 
-def sweep_report(sweep: Sweep, width: int) -> RenderableType:
+def sweep_report(sweep: Sweep, width: int, key: str | None = None) -> RenderableType:
+    """Its plots are against `key`, or else the one with the most values."""
     shown = sweep.points[:_MOST_ROWS]
     valid = [point for point in shown if point.result]
     parts: list[RenderableType] = [plain(f"Mean total time by {', '.join(sweep.axes)}", "dim")]
@@ -39,14 +41,16 @@ def sweep_report(sweep: Sweep, width: int) -> RenderableType:
     if valid:
         parts += ["", plain("The fastest scheme's critical path", "dim")]
         parts += _by_point(sweep, valid, _bottlenecks(valid), width)
-    for panel in curves(sweep)[:_MOST_PLOTS]:
+    panels = curves(sweep, key)
+    for panel in panels[:_MOST_PLOTS]:
         means = {
-            name: [s.total_s.mean if s else None for s in schemes] for name, schemes in panel.schemes.items()
+            name: [e.scheme.total_s.mean if e else None for e in entries]
+            for name, entries in panel.schemes.items()
         }
-        if lines := text_plot(panel.ticks, means, width):
+        if lines := text_plot(list(panel.axis.places), means, width):
             title = f"Mean against {panel.key}" + (f", with {panel.held}" if panel.held else "")
             parts += ["", plain(title, "dim"), *lines]
-    if notes := list(_remarks(sweep)):
+    if notes := list(_remarks(sweep, len(panels))):
         parts += ["", bullets(notes)]
     return Trimmed(Group(*parts, "", plain(_verdict(sweep), "bold")))
 
@@ -99,7 +103,9 @@ def _by_point(
     varied = _varied(sweep)
     endings = [key.rpartition(".")[2] for key in varied]
     headings = endings if len(set(endings)) == len(endings) else varied
-    keys = [[heading, *(spelled(p.settings[key]) for p in points)] for heading, key in zip(headings, varied)]
+    keys = [
+        [heading, *(spelled(p.settings.get(key)) for p in points)] for heading, key in zip(headings, varied)
+    ]
     pages = [[*keys, columns[0]]]
     for column in columns[1:]:
         if sum(max(map(cell_len, cells)) + _GAP for cells in [*pages[-1], column]) - _GAP > width:
@@ -123,10 +129,10 @@ def _mean(scheme: SchemeResult) -> str:
     return show_time(scheme.total_s.mean) + partly
 
 
-def _remarks(sweep: Sweep) -> Iterator[str]:
+def _remarks(sweep: Sweep, plots: int) -> Iterator[str]:
     if len(sweep.points) > _MOST_ROWS:
         yield f"These are the first {_MOST_ROWS} of {len(sweep.points):,} points; --save and --json give all."
-    if (plots := len(curves(sweep))) > _MOST_PLOTS:
+    if plots > _MOST_PLOTS:
         yield f"These are the first {_MOST_PLOTS} of {plots:,} plots."
     yield from _invalid(sweep)
     results = [point.result for point in sweep.points if point.result]
@@ -136,13 +142,15 @@ def _remarks(sweep: Sweep) -> Iterator[str]:
     if any(is_in_doubt(result.verdict) for result in results):
         yield "? marks a lead that the trials cannot tell from a tie."
     for key in sweep.axes:
+        if len(held_keys(sweep, key)) < len(sweep.axes) - 1:  # others move with it
+            continue
         if (change := _largest_change(sweep, key)) is not None and change < _UNMOVED:
             moves = f"no mean by more than {max(change, 0.001):.1%}" if change else "no mean"
             yield f"{key} is not the bottleneck: it moves {moves}."
     if sweep.reused:
         yield f"{sweep.reused:,} of the points were stored by an earlier run of this sweep."
     if sweep.interrupted:
-        total = math.prod(map(len, sweep.axes.values()))
+        total = point_count(sweep.axes, sweep.listed)
         yield f"Interrupted after {len(sweep.points):,} of {total:,} points. The same command resumes."
 
 
@@ -154,9 +162,9 @@ def _invalid(sweep: Sweep) -> Iterator[str]:
             by_reason.setdefault(point.error, []).append(point)
     for reason, (first, *rest) in list(by_reason.items())[:_MOST_ERRORS]:
         common = {
-            key: first.settings[key]
+            key: first.settings.get(key)
             for key in _varied(sweep)
-            if all(point.settings[key] == first.settings[key] for point in rest)
+            if all(point.settings.get(key) == first.settings.get(key) for point in rest)
         }
         count = f" at {len(rest) + 1:,} points" if rest else ""
         where = f" with {in_words(common)}" if common else ""
@@ -168,10 +176,11 @@ def _invalid(sweep: Sweep) -> Iterator[str]:
 def _largest_change(sweep: Sweep, key: str) -> float | None:
     changes = []
     for panel in curves(sweep, key) if key not in ("seed", "trials") else []:
-        for schemes in panel.schemes.values():
-            if len({scheme.completed / scheme.trials for scheme in schemes if scheme}) > 1:
+        for entries in panel.schemes.values():
+            schemes = [entry.scheme for entry in entries if entry]
+            if len({scheme.completed / scheme.trials for scheme in schemes}) > 1:
                 return None
-            means = [scheme.total_s.mean for scheme in schemes if scheme and scheme.total_s.mean]
+            means = [scheme.total_s.mean for scheme in schemes if scheme.total_s.mean]
             if len(means) > 1:
                 changes.append(max(means) / min(means) - 1)
     return max(changes, default=None)
@@ -187,4 +196,5 @@ def _verdict(sweep: Sweep) -> str:
     if close := len(winners) - wins.total():
         tally += f"{', and ' if wins else ''}too close to call at {counted(close, 'point')}"
     rivalry = f" The fastest scheme is {tally}." if len(scheme_names(sweep.points)) > 1 else ""
-    return f"The lowest mean is {best.name}'s {_mean(best)}, with {in_words(point.settings)}.{rivalry}"
+    where = in_words(point.settings) or "no key changed"
+    return f"The lowest mean is {best.name}'s {_mean(best)}, with {where}.{rivalry}"
