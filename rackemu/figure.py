@@ -37,8 +37,8 @@ class Plot:
     y_range: tuple[float, float] | None = None
     x_marks: Sequence[float] = ()
     """Where a numeric x has its ticks, if not at round numbers."""
-    from_zero: bool = False
-    """Whether y starts at zero, which keeps noise from looking like an effect."""
+    y_covers: Sequence[float] = ()
+    """Values that y must reach besides the series': zero, or those of the panels beside it."""
     if_empty: str = ""
     """Said in place of the series, if none has a point."""
 

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from rackemu.errors import InputError
 from rackemu.figure import HeatMap, Panel
 from rackemu.names import printable
@@ -15,6 +13,7 @@ from rackemu.outputs import Outputs
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.legend import Legend as Key
 
     from rackemu.view.panels import Legend
 
@@ -34,13 +33,13 @@ class Size(NamedTuple):
 
     @property
     def characters(self) -> int:
-        """About how many fit across it."""
-        return int(self.width_inches * 72 / (0.56 * self.font_points))
+        """About how many fit across its axes."""
+        return int(self.width_inches * 72 / (0.56 * self.font_points)) - _MARGIN_CHARACTERS
 
 
 COLUMN, SCREEN = Size(3.3, 2.2, 8), Size(6.4, 4.2, 10)
 _BOTH_COLUMNS = Size(6.6, 3.2, 8)
-_HANDLE_CHARACTERS, _MARGIN_CHARACTERS = 7, 10
+_MARGIN_CHARACTERS = 10
 
 
 def figure_file(path: Path) -> Outputs:
@@ -59,14 +58,14 @@ def figure_of(panels: Sequence[Panel], size: Size = COLUMN) -> "Figure":
     from matplotlib import rc_context
 
     from rackemu.view.panels import draw
-    from rackemu.view.paper_figure import PaperFigure
+    from rackemu.view.paper_figure import PaperFigure, ignoring_missing_glyphs
 
     has_map = any(isinstance(panel, HeatMap) for panel in panels)
     size, columns = (_BOTH_COLUMNS, 1) if has_map else (size, min(2, len(panels)))
     rows, points = -(-len(panels) // columns), size.font_points
-    titles = [_wrapped(printable(panel.title), size.characters - _MARGIN_CHARACTERS) for panel in panels]
+    titles = [_wrapped(printable(panel.title), size.characters) for panel in panels]
     legend: Legend = {}
-    with rc_context({"font.size": points, "axes.titlesize": points}):
+    with rc_context({"font.size": points, "axes.titlesize": points}), ignoring_missing_glyphs():
         figure = PaperFigure(layout="constrained")
         for number, (panel, title) in enumerate(zip(panels, titles), 1):
             axes = figure.add_subplot(rows, columns, number)
@@ -74,10 +73,10 @@ def figure_of(panels: Sequence[Panel], size: Size = COLUMN) -> "Figure":
             axes.spines[["top", "right"]].set_visible(has_map)
             axes.set_title(title, parse_math=False)
             legend |= draw(axes, panel)
-        across = _legend_columns(legend, columns * size.characters)
-        _add_legend(figure, legend, loc="outside lower center", ncols=across, frameon=False)
-    lines = rows * max(len(title.splitlines()) for title in titles) + -(-len(legend) // across)
-    figure.set_size_inches(columns * size.width_inches, rows * size.height_inches + lines * size.line_inches)
+        width_inches = columns * size.width_inches
+        legend_inches = _add_legend_below(figure, legend, width_inches, columns * size.characters)
+    title_inches = max(len(title.splitlines()) for title in titles) * size.line_inches
+    figure.set_size_inches(width_inches, rows * (size.height_inches + title_inches) + legend_inches)
     return figure
 
 
@@ -85,28 +84,31 @@ def draw_on(axes: "Axes", panel: Panel) -> "Figure":
     """The user's own axes keep their size, fonts and title."""
     from rackemu.view.panels import draw
 
-    _add_legend(axes, draw(axes, panel))
+    if legend := draw(axes, panel):
+        _add_legend(axes, legend, COLUMN.characters)
     return axes.figure.figure  # past any subfigure
 
 
-def _add_legend(owner: "Axes | Figure", legend: "Legend", **placement: Any) -> None:
-    if not legend:
-        return
+def _add_legend_below(figure: "Figure", legend: "Legend", width_inches: float, characters: int) -> float:
+    """In as few rows as fit. Gives its height in inches."""
+    for columns in sorted({-(-len(legend) // rows) for rows in range(1, len(legend) + 1)}, reverse=True):
+        drawn = _add_legend(
+            figure, legend, characters, loc="outside lower center", ncols=columns, frameon=False
+        )
+        width, height = (pixels / figure.dpi for pixels in drawn.get_window_extent().size)
+        if width <= width_inches or columns == 1:
+            return height
+        drawn.remove()
+    return 0.0
+
+
+def _add_legend(owner: "Axes | Figure", legend: "Legend", characters: int, **placement: Any) -> "Key":
     placement |= {"handlelength": 2.6, "handletextpad": 0.5, "columnspacing": 1.0, "labelspacing": 0.3}
     # Labels are set afterwards, because matplotlib drops those that start with an underscore.
     drawn = owner.legend(list(legend.values()), ["-"] * len(legend), **placement)
     for text, (label, _) in zip(drawn.get_texts(), legend):
-        text.set(text=label, parse_math=False)
-
-
-def _legend_columns(legend: "Legend", characters: int) -> int:
-    """The fewest that give as few rows as fit."""
-    widths = [len(label) + _HANDLE_CHARACTERS for label, _ in legend]
-    for rows in range(1, len(widths)):
-        columns = np.array_split(widths, -(-len(widths) // rows))
-        if sum(map(max, columns)) <= characters:
-            return len(columns)
-    return 1
+        text.set(text=textwrap.fill(label, characters), parse_math=False)
+    return drawn
 
 
 def _wrapped(title: str, width: int) -> str:

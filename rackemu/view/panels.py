@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import ListedColormap, to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter, NullLocator, StrMethodFormatter
 from numpy.typing import ArrayLike
@@ -25,7 +25,7 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _MARKERS = "osD^vPX"
 _DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (9, 2), (3, 1, 1, 1, 1, 1), (2.2, 2.8), (7, 1, 3, 1))
 _FIXED_LINES = {"line": "-", "dashed": "--", "dotted": ":", "points": "none"}
-_MARKER_POINTS, _LINE_POINTS = 4, 1.1
+_MARKER_POINTS, _LINE_POINTS = 4.5, 1.1
 _MOST_PLAIN_RATIO = 200
 """A logarithmic axis with a smaller range has too few powers of ten to be read by them."""
 _INCOMPLETE = "hollow: some trials failed"
@@ -58,6 +58,8 @@ def _draw_plot(axes: Axes, plot: Plot) -> Legend:
     if all(np.isnan(_floats(series.x) + _floats(series.y)).all() for series in plot.series):
         words = textwrap.fill(plot.if_empty, 32)
         axes.text(0.5, 0.5, words, ha="center", va="center", transform=axes.transAxes)
+        axes.tick_params(which="both", length=0, labelbottom=False, labelleft=False)
+        return {}
     _set_ticks_and_limits(axes, plot)
     axes.grid(color="0.9", linewidth=0.5)
     axes.set_axisbelow(True)
@@ -72,6 +74,7 @@ def _draw_series(axes: Axes, series: Series, number: int, marks_lines: bool) -> 
     elif series.style == "line" and marks_lines:
         look = _marker(number) | {"markevery": 0.15}
     look["linestyle"] = _FIXED_LINES.get(series.style) or (0, _DASHES[number % len(_DASHES)])
+    look["markerfacecolor"] = to_rgba(colour, 0.6)  # so that one does not hide another
     look["drawstyle"] = "steps-post" if series.style == "steps" else "default"
     label = printable(series.label).replace("$", r"\$")  # for a legend that the user makes
     (line,) = axes.plot(x, y, color=colour, linewidth=_LINE_POINTS, label=label, **look)
@@ -100,10 +103,11 @@ def _set_scales(axes: Axes, plot: Plot) -> None:
 def _set_ticks_and_limits(axes: Axes, plot: Plot) -> None:
     if plot.y_range:
         axes.set_ylim(*plot.y_range)
-    elif plot.from_zero:
-        axes.update_datalim([(0, 0)], updatex=False)
+    elif plot.y_covers:
+        axes.update_datalim([(0, y) for y in plot.y_covers], updatex=False)
         axes.autoscale(axis="y")
-        axes.set_ylim(bottom=0, auto=None)
+        if 0 in plot.y_covers:
+            axes.set_ylim(bottom=0, auto=None)
     for axis, (low, high) in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):
         if axis.get_scale() == "log" and high < _MOST_PLAIN_RATIO * low and 1e-3 < low < high < 1e5:
             axis.set_major_locator(LogLocator(subs=(1, 2, 5)))

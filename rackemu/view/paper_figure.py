@@ -1,6 +1,8 @@
 """A matplotlib Figure whose files a publisher accepts. Importing this loads matplotlib."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from typing import Any
 
@@ -11,6 +13,14 @@ from matplotlib.figure import Figure
 _PRINT_DPI, _NOTEBOOK_DPI = 300, 170
 
 
+@contextmanager
+def ignoring_missing_glyphs() -> Iterator[None]:
+    """The box in a glyph's place says that it is missing."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
 class PaperFigure(Figure):
     """It belongs to no pyplot window, and changes none of the user's settings."""
 
@@ -18,8 +28,7 @@ class PaperFigure(Figure):
         """With TrueType fonts, as publishers refuse matplotlib's usual Type 3."""
         # A PdfPages writes its fonts when it closes, and they must be of the type that the pages used.
         fonts: Any = {} if isinstance(fname, PdfPages) else {"pdf.fonttype": 42, "ps.fonttype": 42}
-        with rc_context(fonts), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")  # the box in its place says so
+        with rc_context(fonts), ignoring_missing_glyphs():
             super().savefig(fname, **{"dpi": _PRINT_DPI, **options})
 
     def _repr_png_(self) -> bytes:

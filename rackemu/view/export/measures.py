@@ -129,9 +129,12 @@ def is_spread(values: Iterable[float]) -> bool:
 
 
 def measure_plots(panels: Mapping[str, Sequence[Line]], scale: Scale, y: Measure) -> list[Plot]:
-    """A plot for each title. They share a unit, and are all logarithmic or all from zero."""
-    every = y.values(entry for lines in panels.values() for line in lines for entry in line.entries)
-    (y_label, size), is_log = y.scaled_for(every), is_spread(every)
+    """A plot for each title, all on one scale. Times start at zero, lest noise look like an effect."""
+    entries = [entry for lines in panels.values() for line in lines for entry in line.entries if entry]
+    values = list(filter(math.isfinite, y.values(entries)))
+    (y_label, size), is_log = y.scaled_for(values), is_spread(values)
+    values += [end for entry in entries for end in y.interval(entry) or () if end and y.value(entry.scheme)]
+    lowest = 0 if y.dimension and not is_log else min(values, default=0)
     return [
         Plot(
             title,
@@ -142,7 +145,7 @@ def measure_plots(panels: Mapping[str, Sequence[Line]], scale: Scale, y: Measure
             log_y=is_log,
             x_ticks=scale.ticks,
             x_marks=scale.marks,
-            from_zero=not is_log and y.dimension is not None,
+            y_covers=(lowest / size, max(values) / size) if values else (),
             if_empty=y.if_missing,
         )
         for title, lines in panels.items()
@@ -154,6 +157,7 @@ def _series(line: Line, y: Measure, size: float) -> Series:
     entries = [line.entries[place] for place in order]
     values = np.divide(y.values(entries), size)
     ends = np.array([(entry and y.interval(entry)) or (math.nan, math.nan) for entry in entries]) / size
+    ends[np.isnan(values)] = math.nan
     return Series(
         line.label,
         np.take(line.x, order),

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -62,13 +62,18 @@ def axis_of(key: str, values: Sequence[Any]) -> Axis:
         return Axis({name: place for place, name in enumerate(by_name)}, Scale(key, ticks=list(by_name)))
     unit, size = _shown_unit(base_unit, amounts)
     places = {name: amounts[name] / size for name in sorted(amounts, key=amounts.__getitem__)}
-    distinct = sorted(set(places.values()))
-    is_log = asks_for_log(distinct)
-    marks = distinct if len(distinct) <= _MOST_MARKS and (is_log or _is_even(distinct)) else []
-    return Axis(places, Scale(f"{key} ({unit})" if unit else key, is_log, marks=marks))
+    return Axis(places, numeric_scale(f"{key} ({unit})" if unit else key, places.values()))
 
 
-def asks_for_log(ordered: Sequence[float]) -> bool:
+def numeric_scale(label: str, values: Iterable[float]) -> Scale:
+    """A few short numbers are the ticks themselves."""
+    distinct = sorted(set(filter(math.isfinite, values)))
+    is_log = _asks_for_log(distinct)
+    are_short = len(distinct) <= _MOST_MARKS and all(len(f"{value:g}") <= 5 for value in distinct)
+    return Scale(label, is_log, marks=distinct if are_short and _are_apart(distinct, is_log) else ())
+
+
+def _asks_for_log(ordered: Sequence[float]) -> bool:
     """Whether they span a wide range, and their logarithms are more evenly spaced. A zero stands apart."""
     positive = [value for value in ordered if value]
     if len(positive) < 3 or positive[0] < 0 or positive[-1] < _LEAST_LOG_RATIO * positive[0]:
@@ -80,8 +85,9 @@ def _widest_gap(ordered: Sequence[float]) -> float:
     return max(right - left for left, right in pairwise(ordered)) / (ordered[-1] - ordered[0])
 
 
-def _is_even(ordered: Sequence[float]) -> bool:
+def _are_apart(ordered: Sequence[float], is_log: bool) -> bool:
     """Whether each has room for its own label."""
+    ordered = [math.log(value) for value in ordered if value] if is_log else ordered
     return all(right - left >= (ordered[-1] - ordered[0]) / 10 for left, right in pairwise(ordered))
 
 

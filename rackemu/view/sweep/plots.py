@@ -5,8 +5,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from rackemu.errors import InputError, suggestion
 from rackemu.figure import HeatMap, Plot
 from rackemu.sweeps.sweeper import Sweep
@@ -20,7 +18,7 @@ from rackemu.view.export.measures import (
     measure_plots,
     usual_y,
 )
-from rackemu.view.sweep.axis import asks_for_log, quantity, spelled
+from rackemu.view.sweep.axis import numeric_scale, quantity, spelled
 from rackemu.view.sweep.curves import Curves, curves, in_words, main_key, scheme_names
 
 MOST_PANELS = 12
@@ -34,7 +32,10 @@ def axis_named(name: str, keys: Iterable[str]) -> str:
 def sweep_plots(sweep: Sweep, x: str | None = None, y: str | None = None, merged: bool = False) -> list[Plot]:
     """A plot for each combination of the keys that do not move along x, or one with their lines `merged`."""
     x = main_key(sweep) if x is None else axis_named(x, sweep.axes)
-    scale, panels = _against_key(sweep, x) if x in sweep.axes else _against_measure(sweep, MEASURES[x])
+    measure = measure_named(y or usual_y(x))
+    scale, panels = (
+        _against_key(sweep, x) if x in sweep.axes else _against_measure(sweep, MEASURES[x], measure)
+    )
     if len(panels) == 1:
         panels = {"": next(iter(panels.values()))}
     elif merged:
@@ -45,7 +46,7 @@ def sweep_plots(sweep: Sweep, x: str | None = None, y: str | None = None, merged
                 for number, (held, line) in enumerate(lines)
             ]
         }
-    return measure_plots(panels, scale, measure_named(y or usual_y(x)))
+    return measure_plots(panels, scale, measure)
 
 
 def narrowed(sweep: Sweep, where: Mapping[str, Any]) -> Sweep:
@@ -95,14 +96,13 @@ def _against_key(sweep: Sweep, key: str) -> tuple[Scale, dict[str, list[Line]]]:
     }
 
 
-def _against_measure(sweep: Sweep, x: Measure) -> tuple[Scale, dict[str, list[Line]]]:
-    """The lines follow the key that moves the measure most."""
+def _against_measure(sweep: Sweep, x: Measure, y: Measure) -> tuple[Scale, dict[str, list[Line]]]:
+    """The lines follow the key that moves x most, or failing that y."""
     choices = sorted((curves(sweep, key) for key in sweep.axes), key=len)
-    panels = max(choices, key=lambda panels: _reach(panels, x))
+    panels = max(choices, key=lambda panels: (_reach(panels, x), _reach(panels, y)))
     every = x.values(entry for panel in panels for entries in panel.schemes.values() for entry in entries)
     label, size = x.scaled_for(every)
-    is_log = asks_for_log(sorted(set(filter(math.isfinite, every))))
-    return Scale(label, is_log), {
+    return numeric_scale(label, (value / size for value in every)), {
         panel.held: [
             Line(name, number, [value / size for value in x.values(entries)], entries)
             for number, (name, entries) in enumerate(panel.schemes.items())
@@ -111,9 +111,11 @@ def _against_measure(sweep: Sweep, x: Measure) -> tuple[Scale, dict[str, list[Li
     }
 
 
-def _reach(panels: list[Curves], x: Measure) -> float:
-    lines = (x.values(filter(None, entries)) for panel in panels for entries in panel.schemes.values())
-    return max((float(np.ptp(np.nan_to_num(values))) for values in lines if values), default=0.0)
+def _reach(panels: list[Curves], measure: Measure) -> float:
+    """The largest change along one line, to the nearest percent."""
+    lines = (measure.values(entries) for panel in panels for entries in panel.schemes.values())
+    known = ([value for value in values if value >= 0] for values in lines)
+    return max((round(1 - min(values) / max(values), 2) for values in known if any(values)), default=0.0)
 
 
 def _identity(value: Any) -> object:
