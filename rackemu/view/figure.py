@@ -39,7 +39,7 @@ class Size(NamedTuple):
 
 COLUMN, SCREEN = Size(3.3, 2.2, 8), Size(6.4, 4.2, 10)
 _BOTH_COLUMNS = Size(6.6, 3.2, 8)
-_MARGIN_CHARACTERS = 10
+_MARGIN_CHARACTERS = 12
 
 
 def figure_file(path: Path) -> Outputs:
@@ -107,11 +107,16 @@ def _add_legend(owner: "Axes | Figure", legend: "Legend", characters: int, **pla
     # Labels are set afterwards, because matplotlib drops those that start with an underscore.
     drawn = owner.legend(list(legend.values()), ["-"] * len(legend), **placement)
     for text, (label, _) in zip(drawn.get_texts(), legend):
-        text.set(text=textwrap.fill(label, characters), parse_math=False)
+        text.set(text=_filled(label, characters), parse_math=False)
     return drawn
 
 
 def _wrapped(title: str, width: int) -> str:
     """A long title breaks after its colon first."""
     lines = title.replace(": ", ":\n", len(title) > width).split("\n")
-    return "\n".join(textwrap.fill(line, width) for line in lines)
+    return "\n".join(_filled(line, width) for line in lines)
+
+
+def _filled(text: str, width: int) -> str:
+    """It does not break around an equals sign."""
+    return textwrap.fill(text.replace(" = ", "\xa0=\xa0"), width).replace("\xa0", " ")

@@ -24,9 +24,8 @@ Legend = dict[tuple[str, object], Artist]
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 _MARKERS = "osD^vPX"
 _DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (9, 2), (3, 1, 1, 1, 1, 1), (2.2, 2.8), (7, 1, 3, 1))
-_FIXED_LINES = {"line": "-", "dashed": "--", "dotted": ":", "points": "none"}
 _MARKER_POINTS, _LINE_POINTS = 4.5, 1.1
-_MOST_PLAIN_RATIO = 200
+_MOST_PLAIN_RATIO = 100
 """A logarithmic axis with a smaller range has too few powers of ten to be read by them."""
 _INCOMPLETE = "hollow: some trials failed"
 
@@ -46,13 +45,13 @@ def draw(axes: Axes, panel: Panel) -> Legend:
 def _draw_plot(axes: Axes, plot: Plot) -> Legend:
     _set_scales(axes, plot)
     legend: Legend = {}
-    # Where there are points, markers on a line would pass for more of them.
-    marks_lines = all(series.style != "points" for series in plot.series)
+    styles = [series.style for series in plot.series]
     for position, series in enumerate(plot.series):
         number = position if series.colour is None else series.colour
-        line = _draw_series(axes, series, number, marks_lines)
+        dashes = _dashes(styles, position, number)
+        line = _draw_series(axes, series, number, dashes)
         if series.label:
-            legend[printable(series.label), (number, series.style)] = line
+            legend[printable(series.label), (number, series.style, dashes)] = line
     if any(np.any(_hollow(series)) for series in plot.series):
         legend[_INCOMPLETE, None] = Line2D([], [], color="black", markerfacecolor="white", **_marker(0))
     if all(np.isnan(_floats(series.x) + _floats(series.y)).all() for series in plot.series):
@@ -66,15 +65,24 @@ def _draw_plot(axes: Axes, plot: Plot) -> Legend:
     return legend
 
 
-def _draw_series(axes: Axes, series: Series, number: int, marks_lines: bool) -> Line2D:
+def _dashes(styles: Sequence[str], position: int, number: int) -> tuple[float, ...]:
+    earlier = styles[:position].count(styles[position])
+    match styles[position]:
+        case "dashed":
+            return 3 + 3 * earlier, 1.5
+        case "dotted":
+            return 1, 1.2 + 2 * earlier
+        case "joined" if "dashed" in styles:  # its markers tell it apart, and dashes mean something else
+            return ()
+    return _DASHES[(earlier if styles[position] == "line" else number) % len(_DASHES)]
+
+
+def _draw_series(axes: Axes, series: Series, number: int, dashes: tuple[float, ...]) -> Line2D:
     colour, x, y = _colour(number), _floats(series.x), _floats(series.y)
-    look: dict[str, Any] = {}
-    if series.style in ("points", "joined"):
-        look = _marker(number)
-    elif series.style == "line" and marks_lines:
-        look = _marker(number) | {"markevery": 0.15}
-    look["linestyle"] = _FIXED_LINES.get(series.style) or (0, _DASHES[number % len(_DASHES)])
-    look["markerfacecolor"] = to_rgba(colour, 0.6)  # so that one does not hide another
+    look = _marker(number) if series.style in ("points", "joined") else {}
+    if series.style != "points":
+        look["linestyle"] = 0, dashes
+    look["markerfacecolor"] = to_rgba(colour, 0.75)  # so that one does not hide another
     look["drawstyle"] = "steps-post" if series.style == "steps" else "default"
     label = printable(series.label).replace("$", r"\$")  # for a legend that the user makes
     (line,) = axes.plot(x, y, color=colour, linewidth=_LINE_POINTS, label=label, **look)

@@ -8,7 +8,7 @@ import pytest
 from rackemu.errors import InputError
 from rackemu.figure import HeatMap, Plot, Series
 from rackemu.view.csvfile import write_csv
-from rackemu.view.figure import figure_file, save_figure
+from rackemu.view.figure import figure_file, figure_of, save_figure
 
 
 def test_names_stay_text_in_a_figure(tmp_path):
@@ -20,6 +20,19 @@ def test_names_stay_text_in_a_figure(tmp_path):
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         save_figure(tmp_path / "f.svg", plot, heat, scale)
     assert {*names, r"bell\x07"} <= set(ElementTree.parse(tmp_path / "f.svg").getroot().itertext())
+
+
+@pytest.mark.parametrize("style", ["line", "dashed", "dotted", "steps", "points", "joined"])
+def test_series_differ_without_colour(style):
+    def drawn(chosen):
+        figure = figure_of([Plot("", "", "", [Series("", [0, 1], [0, 1], style)] * 3)])
+        figure.set(layout_engine="none", size_inches=(1, 1))
+        figure.axes[0].set_axis_off()
+        for number, line in enumerate(figure.axes[0].lines):
+            line.set(color="black", markerfacecolor="black", visible=number == chosen)
+        return figure._repr_png_()
+
+    assert len(set(map(drawn, range(3)))) == 3
 
 
 def test_an_unknown_figure_format_is_refused(tmp_path):

@@ -146,7 +146,7 @@ def measure_plots(panels: Mapping[str, Sequence[Line]], scale: Scale, y: Measure
             x_ticks=scale.ticks,
             x_marks=scale.marks,
             y_covers=(lowest / size, max(values) / size) if values else (),
-            if_empty=y.if_missing,
+            if_empty=f"There are no figures for {scale.label}." if values else y.if_missing,
         )
         for title, lines in panels.items()
     ]
