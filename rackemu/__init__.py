@@ -7,7 +7,7 @@ from rackemu.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from rackemu import network, theory
-    from rackemu.api import Result, load, run, sweep, tune
+    from rackemu.api import Result, Sweep, load, run, sweep, tune
     from rackemu.errors import InputError
     from rackemu.real.products import distribute, matmul
     from rackemu.runs.running import stream
@@ -17,6 +17,7 @@ __all__ = [
     "InputError",
     "Result",
     "Scenario",
+    "Sweep",
     "distribute",
     "load",
     "load_scenario",
@@ -34,6 +35,7 @@ _HOMES = {
     "InputError": "errors",
     "Result": "api",
     "Scenario": "scenario",
+    "Sweep": "api",
     "distribute": "real.products",
     "load": "api",
     "load_scenario": "scenario",

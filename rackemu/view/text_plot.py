@@ -15,8 +15,10 @@ _HEIGHT, _WIDEST, _MARGIN = 11, 100, 9
 _STYLES = ("blue", "red", "green", "magenta", "yellow", "cyan")
 
 
-def text_plot(ticks: Sequence[str], series: Mapping[str, Sequence[float | None]], width: int) -> list[Text]:
-    """Times against evenly spaced ticks. A letter marks each series, and * marks several at once."""
+def text_plot(
+    ticks: Mapping[str, float], series: Mapping[str, Sequence[float | None]], width: int
+) -> list[Text]:
+    """Times against ticks, each from 0 to 1. A letter marks each series, and * marks several at once."""
     times_s = [time_s for values in series.values() for time_s in values if time_s is not None]
     if not times_s or len(ticks) < 2:
         return []
@@ -25,7 +27,7 @@ def text_plot(ticks: Sequence[str], series: Mapping[str, Sequence[float | None]]
     # An axis from zero keeps noise from looking like an effect.
     low, high = (math.log(low), math.log(high)) if is_log else (0.0, high or 1.0)
     span = max(min(width, _WIDEST) - _MARGIN - 4, 10)
-    columns = [round(position * (span - 1) / (len(ticks) - 1)) for position in range(len(ticks))]
+    columns = [round(place * (span - 1)) for place in ticks.values()]
 
     def height(time_s: float) -> float:
         return ((math.log(time_s) if is_log else time_s) - low) / (high - low) * (_HEIGHT - 1)
@@ -53,7 +55,7 @@ def text_plot(ticks: Sequence[str], series: Mapping[str, Sequence[float | None]]
         lines.append(Text.assemble((f"{label:>{_MARGIN}} | ", "dim"), *body))
         lines[-1].rstrip()
     legend.append("log scale" if is_log else "", "dim").rstrip()
-    return [*lines, _tick_line(ticks, columns), legend]
+    return [*lines, _tick_line(list(ticks), columns), legend]
 
 
 def _tick_line(ticks: Sequence[str], columns: Sequence[int]) -> Text:

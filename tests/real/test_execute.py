@@ -56,6 +56,26 @@ def test_an_injected_crash_fails_only_the_scheme_that_cannot_bear_it(dask, cli, 
     assert "--inject adds them" in " ".join(out.split()) and "did not complete" not in out
 
 
+def test_every_code_decodes_around_a_slow_worker(dask, cli, scenario, tmp_path):
+    product = {"kind": "product", "n": [2, 3], "k": [2, 2]}
+    schemes = [
+        MDS,
+        {"kind": "polynomial", "k": 4},
+        {"kind": "hierarchical", "inner": 2, "outer": 2},
+        {"kind": "rateless", "tasks": 4, "split": [6, 1]},
+        product,
+        product | {"decode": "workers", "name": "masterless"},
+        {"kind": "dynamic"},
+        {"kind": "speculative", "min_runtime": "0 s"},
+    ]
+    np.save(tmp_path / "a.npy", a := np.random.default_rng(0).random((9, 25)))
+    job = {"a": "a.npy", "b": "a.npy", "work": "6 ms"}
+    path = scenario(*schemes, job=job, stragglers=delays(tmp_path, [3600, 0, 0, 0, 0, 0]))
+    assert cli("execute", path, "--scheduler", dask.address, "--inject", "--save", tmp_path / "run")[0] == 0
+    answers = rackemu.load(tmp_path / "run").answers
+    assert len(answers) == 8 and all(np.allclose(answer, a.T @ a, rtol=1e-9) for answer in answers.values())
+
+
 def test_a_local_cluster_plays_the_scenario(cli, scenario):
     status, out, _ = cli("execute", scenario(UNCODED, racks=1, workers=1), "--json")
     assert status == 0 and json.loads(out)["execution"] == {"dask_workers": 3, "local": True, "inject": False}

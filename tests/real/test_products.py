@@ -36,7 +36,7 @@ SCHEMES = [
     {"kind": "polynomial", "k": 4, "primes": 4},
     {"kind": "hierarchical", "inner": 2, "outer": 2},
     {"kind": "product", "n": [2, 3], "k": [1, 2]},
-    {"kind": "product", "n": [2, 3], "k": [1, 2], "decode": "masterless"},
+    {"kind": "product", "n": [2, 3], "k": [1, 2], "decode": "workers"},
     {"file": str(OWN)},
 ]
 

@@ -33,7 +33,7 @@ _PHASE_COLOURS = {
 
 def report(result: Result, schemes: Sequence[str], pick: str) -> str:
     """The timelines are of these `schemes`, and those of `pick` come first."""
-    times, phases, costs = (f'<div class="card">{_table(sheet, result)}</div>' for sheet in sheets(result))
+    *times, phases, costs = (f'<div class="card">{_table(sheet, result)}</div>' for sheet in sheets(result))
     timelines = {each: [result.timeline(name, each) for name in schemes] for each in PICKS}
     pictures = {each: timeline_svg(lines, which_trials(lines, each)) for each, lines in timelines.items()}
     others = "".join(
@@ -53,7 +53,7 @@ def report(result: Result, schemes: Sequence[str], pick: str) -> str:
 <h1>{markup(headline)}</h1>
 <p class="lead">{markup("".join(reason))}</p>
 {"".join(f'<p class="muted">{markup(line)}</p>' for line in setting(result))}
-{times}
+{"".join(times)}
 {_notes(result)}
 {_assumptions(result)}
 <h2>Timeline</h2>
