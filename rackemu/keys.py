@@ -1,5 +1,9 @@
 """What every table of scenario keys is made of. A key is declared once, as a field of a `Keys` class."""
 
+import math
+import re
+from fractions import Fraction
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
@@ -11,6 +15,7 @@ from pydantic import (
     Field,
     PlainSerializer,
     PlainValidator,
+    TypeAdapter,
     ValidationInfo,
     WrapSerializer,
     model_validator,
@@ -20,6 +25,7 @@ from rackemu import units
 from rackemu.errors import InputError, suggestion
 
 T = TypeVar("T")
+_PERCENT = re.compile(r"([-+]?(?:\d{1,9}(?:[.,]\d{0,20})?|\.\d{1,20}))\s*(?:%|percent)", re.IGNORECASE)
 
 
 class Keys(BaseModel):
@@ -55,9 +61,28 @@ def _beside_scenario(path: Path, info: ValidationInfo) -> Path:
     return (folder / path.expanduser()).resolve()
 
 
+def _count_or_share(value: object) -> int | str:
+    if isinstance(value, str) and (match := _PERCENT.fullmatch(value.strip())):
+        percent = match[1].replace(",", ".")
+        if not 0 < float(percent) <= 100:
+            raise InputError("a share must be above 0% and at most 100%")
+        return f"{percent}%"
+    if isinstance(value, float) and 0 < value < 1:
+        raise InputError(f'expected a whole number, or a share in quotes: "{100 * value:g}%"')
+    if isinstance(value, str) and not value.isdecimal():
+        raise InputError('expected a whole number, or a share such as "80%"')
+    return _counts().validate_python(value)
+
+
+@cache
+def _counts() -> TypeAdapter[int]:
+    return TypeAdapter(Count)
+
+
 Seconds = Annotated[float, PlainValidator(units.TIME.parse), PlainSerializer(units.TIME.write)]
 Rate = Annotated[float, PlainValidator(units.RATE.parse), PlainSerializer(units.RATE.write)]
 Count = Annotated[int, Field(strict=True, ge=1)]
+CountOrShare = Annotated[int | str, PlainValidator(_count_or_share), PlainSerializer(lambda value: value)]
 Index = Annotated[int, Field(strict=True, ge=0)]
 Share = Annotated[float, Field(strict=True, ge=0, le=1)]
 Positive = Annotated[float, Field(strict=True, gt=0)]
@@ -67,6 +92,18 @@ OneOrMany = Annotated[
     BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
     WrapSerializer(lambda values, dump: dump(values)[0] if len(values) == 1 else dump(values)),
 ]
+
+
+def count_of(value: int | str, whole: int) -> int:
+    """A `CountOrShare` as a count. A share of `whole` is rounded to the nearest, and is at least 1."""
+    if isinstance(value, int):
+        return value
+    return max(1, math.floor(Fraction(value.removesuffix("%")) * whole / 100 + Fraction(1, 2)))
+
+
+def is_share(value: object) -> bool:
+    """Whether a key's value is a share, or a list with one in it."""
+    return any(map(is_share, value)) if isinstance(value, list | tuple) else str(value).endswith("%")
 
 
 def one_each(key: str, values: tuple[T, ...], count: int, things: str) -> tuple[T, ...]:

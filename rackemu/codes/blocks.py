@@ -1,5 +1,8 @@
 """Cutting matrices into stacks of blocks, and putting products back together."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from rackemu.arrays import Floats
@@ -9,11 +12,23 @@ def part_rows(rows: int, parts: int) -> int:
     return -(-rows // parts)
 
 
-def cut(matrix: Floats, parts: int) -> Floats:
-    """A stack of `parts` equal blocks of rows, padded with zeros."""
+def cut(matrix: Floats, parts: int, axis: int = 0) -> Floats:
+    """A stack of `parts` equal blocks of rows, or along axis 1 of columns, padded with zeros."""
+    if axis:
+        return cut(matrix.T, parts).transpose(0, 2, 1)
     padding = -len(matrix) % parts
     padded = np.pad(matrix, ((0, padding), (0, 0))) if padding else matrix
     return padded.reshape(parts, -1, matrix.shape[1])
+
+
+class Cutting(NamedTuple):
+    """How an operation's call gets its inputs: as they are, or with `parts`, as one stack of chunks."""
+
+    parts: int = 0
+    axis: int = 0
+
+    def arguments(self, inputs: Sequence[Floats]) -> list[Floats]:
+        return [cut(inputs[0], self.parts, self.axis)] if self.parts else list(inputs)
 
 
 def mix(weights: Floats, stack: Floats) -> Floats:

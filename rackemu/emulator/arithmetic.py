@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 
 from rackemu.arrays import Floats
-from rackemu.codes.blocks import cut
 from rackemu.codes.check import Check
 from rackemu.emulator.operands import Operands
 from rackemu.emulator.stopwatch import one_blas_thread
@@ -16,6 +15,7 @@ class Arithmetic:
         self._plan, self._operands = plan, operands
         self._values = {plan.a: operands.a, plan.b: operands.b}
         self._stacks: dict[Hashable, Floats] = {}
+        self._arguments: dict[Hashable, list[Floats]] = {}
         self._checks: dict[int, Check] = {}
         self._is_whole = False
 
@@ -48,11 +48,12 @@ class Arithmetic:
         step, place = self._plan.step_of(block)
         assert step.call, "only a collector makes this block"
         sources = step.inputs[place].tolist()
-        if not step.parts:
-            return partial(step.call, *(self.value(source, decoded) for source in sources))
-        if (key := (step.parts, *sources)) not in self._stacks:  # cutting and padding are free, so not timed
-            self._stacks[key] = cut(self.value(sources[0], decoded), step.parts)
-        return partial(step.call, self._stacks[key])
+        if (arguments := self._arguments.get(key := (step.cutting, *sources))) is None:
+            # Cutting and padding are free, so they are left out of the call, which may be timed.
+            arguments = step.cutting.arguments([self.value(source, decoded) for source in sources])
+            if step.parts:
+                self._arguments[key] = arguments
+        return partial(step.call, *arguments)
 
     def check(self, goal: Goal, decoded: Mapping[int, Floats]) -> Check:
         if goal.block not in self._checks:
@@ -76,8 +77,10 @@ def kept_bytes(plan: Plan) -> float:
 
 def _is_view(plan: Plan, step: Step) -> bool:
     """A cut that needs no padding copies nothing."""
-    return step.is_cut and len(step.nodes) * step.shape[0] == plan.step_of(step.inputs[0, 0])[0].shape[0]
+    if not step.is_cut:
+        return False
+    return len(step.nodes) * step.shape[step.axis] == plan.step_of(step.inputs[0, 0])[0].shape[step.axis]
 
 
 def _stack_key(step: Step) -> Hashable:
-    return step.call, step.parts, *step.inputs[0].tolist()
+    return step.call, step.cutting, *step.inputs[0].tolist()

@@ -8,6 +8,7 @@ import numpy as np
 from rackemu.arrays import Floats
 from rackemu.codes.blocks import multiply, part_rows
 from rackemu.errors import InputError
+from rackemu.in_memory import InMemory
 from rackemu.plan import Job, Plan
 from rackemu.plan.job import open_matrix
 from rackemu.timeline import Phase
@@ -32,7 +33,9 @@ class Operands:
 
 def full_operands(job: Job, seed: int) -> Operands:
     a, b = (
-        _load(source, transpose) if isinstance(source, Path) else _seeded(seed, side, rows, job.depth)
+        _load("ab"[side], source, transpose)
+        if isinstance(source, Path | InMemory)
+        else _seeded(seed, side, rows, job.depth)
         for side, (source, rows, transpose) in enumerate(
             [(job.a, job.rows, job.kind == "matmul"), (job.b, job.columns, True)]
         )
@@ -43,13 +46,10 @@ def full_operands(job: Job, seed: int) -> Operands:
 def stand_ins(plan: Plan, seed: int) -> Operands:
     """Small matrices that still give every task some data."""
     job, tasks = plan.job, [step.shape for step in plan.steps if step.phase is Phase.COMPUTE]
+    narrowest = min((step.shape[1] for step in plan.steps if step.axis), default=job.depth)
+    depth = min(job.depth, _STAND_IN_DEPTH * part_rows(job.depth, narrowest))
     a, b = (
-        _seeded(
-            seed,
-            side,
-            min(rows, _STAND_IN_ROWS * part_rows(rows, min(chunk))),
-            min(job.depth, _STAND_IN_DEPTH),
-        )
+        _seeded(seed, side, min(rows, _STAND_IN_ROWS * part_rows(rows, min(chunk))), depth)
         for side, (rows, chunk) in enumerate(zip((job.rows, job.columns), zip(*tasks)))
     )
     return Operands(a, b)
@@ -59,12 +59,17 @@ def _seeded(seed: int, side: int, rows: int, depth: int) -> Floats:
     return np.random.default_rng([seed, side]).standard_normal((rows, depth))
 
 
-def _load(path: Path, transpose: bool) -> Floats:
-    stored = open_matrix(path)
-    matrix = np.array(np.atleast_2d(stored.T if transpose else stored), np.float64, order="C")
+def _load(key: str, source: Path | InMemory, transpose: bool) -> Floats:
+    """A file is read whole. An array is used in place if it already has its vectors as float64 rows."""
+    if isinstance(source, Path):
+        name, stored = str(source), open_matrix(source)
+    else:
+        name, stored = f"job.{key}", source.array
+    rows = np.atleast_2d(stored.T if transpose else stored)
+    matrix = rows.astype(np.float64, order="C", subok=False, copy=isinstance(source, Path))
     largest = max(matrix.max(), -matrix.min())
     if not np.isfinite(largest):
-        raise InputError(f"{path} holds nan or infinite entries")
+        raise InputError(f"{name} holds nan or infinite entries")
     if largest and not 1 / _MAGNITUDE <= largest <= _MAGNITUDE:
-        raise InputError(f"{path}: its largest entry, {largest:.3g}, is not within 1e-70 to 1e70; rescale it")
+        raise InputError(f"{name}: its largest entry, {largest:.3g}, is not within 1e-70 to 1e70; rescale it")
     return matrix

@@ -10,7 +10,7 @@ from rackemu.arrays import Floats
 from rackemu.names import counted
 from rackemu.runs.experiment import Experiment
 from rackemu.runs.result import SchemeResult
-from rackemu.stragglers.distributions import Constant, Distribution, Exponential
+from rackemu.stragglers.distributions import Constant, Distribution, Exponential, Samples
 from rackemu.stragglers.recorded import TraceSource
 from rackemu.theory.formula import Shifted
 from rackemu.timeline import Phase
@@ -104,6 +104,8 @@ class PaperModel:
                     yield "a rack's results share one uplink_delay"
             elif per == "rack" or (per == "host" and cluster.hosts < cluster.workers):
                 yield f"a {per}'s workers share one {key}"
+            elif isinstance(source, Samples) and source.samples.array.ndim == 2:
+                yield f"{key} replays each worker's own samples"
             elif not isinstance(source, Distribution) and (self._sampler.rounds or source.sample == "hosts"):
                 yield f"{key} replays each host's own times"
 

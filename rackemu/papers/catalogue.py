@@ -1,9 +1,9 @@
-"""The tables and figures of the two papers, and two studies that go past them."""
+"""The tables and figures of the two papers, and the studies that go past them."""
 
 from collections.abc import Callable, Sequence
 
 from rackemu.errors import InputError, suggestion
-from rackemu.papers import hierarchical, product, scaling, winners
+from rackemu.papers import decoding, hierarchical, product, scaling, winners
 from rackemu.papers.exhibit import Exhibit
 from rackemu.papers.runs import Runs
 
@@ -20,6 +20,7 @@ EXHIBITS: dict[str, Callable[[Runs], Exhibit]] = {
     "product-table3": product.table_3,
     "winners": winners.winners,
     "scaling": scaling.scaling,
+    "scaling-guideline": decoding.guideline,
 }
 """Each function's docstring is its line in `--list`."""
 

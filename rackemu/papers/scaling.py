@@ -6,7 +6,9 @@ import numpy as np
 
 from rackemu import theory
 from rackemu.arrays import Floats
+from rackemu.emulator.program import Program
 from rackemu.figure import Plot, Series
+from rackemu.papers.decoding import IN_TURN, decoding_in_turn_s, decoding_s
 from rackemu.papers.exhibit import Cell, Exhibit
 from rackemu.papers.runs import Runs
 from rackemu.timeline import Phase
@@ -30,19 +32,22 @@ def scaling(runs: Runs, sides: tuple[int, ...] = _SIDES) -> Exhibit:
             times_ms = 1000 * np.array([times_s[name][at] for times_s in measured])
             if not times_ms.all():
                 continue
-            counts = np.array([getattr(table[name], cost) for table in counted])
-            growth = {"growth": _power(workers, times_ms), "Table III": _power(workers, counts)}
+            growth: dict[str, Cell] = {"growth": _power(workers, times_ms), "Table III": None}
+            series.append(Series(f"{name}, measured", workers, times_ms, "joined", colour=colour))
+            if name in counted[0]:
+                counts = np.array([getattr(table[name], cost) for table in counted])
+                growth["Table III"] = _power(workers, counts)
+                scaled = counts * np.exp(np.log(times_ms / counts).mean())
+                series.append(
+                    Series(f"{name}, Table III (scaled to fit)", workers, scaled, "dashed", colour=colour)
+                )
             rows.append({"cost": cost, "scheme": name, **dict(zip(by_size, times_ms)), **growth})
-            scaled = counts * np.exp(np.log(times_ms / counts).mean())
-            series += [
-                Series(f"{name}, measured", workers, times_ms, "joined", colour=colour),
-                Series(f"{name}, Table III (scaled to fit)", workers, scaled, "dashed", colour=colour),
-            ]
         panels.append(Plot(f"Time to {cost}, d = {_D}, r = 1", "workers N", "ms", series, True, True))
     findings = [
         "Growth is the power of N that fits best. Beside it is the growth of Table III's corrected counts.",
         "Encoding and decoding are numpy calls timed on one core here; with no code they take no time.",
         "Reed-Solomon is played by the mds scheme, which solves a dense system where the paper interpolates.",
+        "The hierarchical code's racks encode and decode side by side; in turn, one core does every decode.",
         "Communication is emulated, with tree multicast, until the last worker has its chunks.",
     ]
     return Exhibit(
@@ -63,6 +68,8 @@ def _measure(runs: Runs, n: int, part: int, parts: int) -> dict[str, tuple[float
         "scheme.product.n": n,
         "scheme.product.k": n - 1,
         "scheme.reed-solomon.split": [(n - 1) ** 2] * 2,
+        "scheme.hierarchical.inner": (n - 1) ** 2,
+        "scheme.hierarchical.outer": (n - 1) ** 2,
     }
     real = runs.experiment(_FILE, settings)
     # Chunks leave as they are encoded, so the network is timed apart, with encoding free.
@@ -71,11 +78,18 @@ def _measure(runs: Runs, n: int, part: int, parts: int) -> dict[str, tuple[float
     for index, (name, outcomes) in enumerate(runs.outcomes(real, part, parts).items()):
         program, spans = real.programs[index], network.timeline(index, 0, total_s=0.0).spans
         times_s[name] = (
-            float(np.sum(program.nominal_s, where=np.equal(program.wiring.phase, Phase.ENCODE))),
+            _encoding_s(program),
             float(spans["end_s"][spans["phase"] == Phase.DISTRIBUTE].max()),
-            float(np.mean([outcome.phases_s[Phase.DECODE] for outcome in outcomes])),
+            decoding_s(outcomes),
         )
-    return times_s
+    return times_s | {IN_TURN: (0.0, 0.0, decoding_in_turn_s(real, list(times_s).index("hierarchical")))}
+
+
+def _encoding_s(program: Program) -> float:
+    """The master's, and then that of the busiest other node."""
+    encoding_s = np.where(np.equal(program.wiring.phase, Phase.ENCODE), program.nominal_s, 0.0)
+    by_node_s, master = np.bincount(program.wiring.node, encoding_s), program.cluster.master
+    return float(by_node_s[master] + np.delete(by_node_s, master).max())
 
 
 def _power(workers: Floats, values: Floats) -> float:

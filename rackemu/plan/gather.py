@@ -11,13 +11,15 @@ from rackemu.plan.goal import Goal
 
 
 class Gather(Collector):
-    def __init__(self, site: Site, goal: Goal, decoder: Callable[[], Decoder], patience: int = 1) -> None:
-        """After a failed check it waits for `patience` more results."""
+    def __init__(
+        self, site: Site, goal: Goal, decoder: Callable[[], Decoder], patience: int = 1, need: int = 0
+    ) -> None:
+        """After a failed check it waits for `patience` more results. Progress is shown out of `need`."""
         super().__init__(site, goal)
         self.decoder, self.patience = decoder(), patience
         self.arrived: list[int] = []
         self.outstanding = len(goal.results)
-        self._need, self._observer = round(1 / goal.share), site.observer
+        self._need, self._observer = need or round(1 / goal.share), site.observer
         self._decodable = self._decoding = False
         self._tried_with = 0
         self._observer.progress(0, self._need)

@@ -6,15 +6,20 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import PlainSerializer, PlainValidator, TypeAdapter, ValidationInfo, model_validator
 
 from rackemu import limits
 from rackemu.arrays import Floats
 from rackemu.errors import InputError
+from rackemu.in_memory import InMemory, as_array
 from rackemu.keys import Count, FilePath, Keys, Seconds
 
 
-def _operand(value: object, info: ValidationInfo) -> tuple[int, ...] | Path:
+def _operand(value: object, info: ValidationInfo) -> tuple[int, ...] | Path | InMemory:
+    if (array := as_array(value)) is not None:
+        _require_real_matrix(array)
+        return InMemory(array)
     if isinstance(value, str | Path):
         path: Path = TypeAdapter(FilePath).validate_python(value, context=info.context)
         open_matrix(path)
@@ -24,7 +29,8 @@ def _operand(value: object, info: ValidationInfo) -> tuple[int, ...] | Path:
         type(side) in (int, float) and 1 <= side <= limits.MATRIX_SIDE and side % 1 == 0 for side in sides
     ):
         raise InputError(
-            f"expected a .npy path, or a shape such as [2000, 1200]: sides of 1 to {limits.MATRIX_SIDE:.0e}"
+            "expected a .npy path, a numpy array, or a shape such as [2000, 1200]: "
+            f"sides of 1 to {limits.MATRIX_SIDE:.0e}"
         )
     return tuple(map(int, sides))
 
@@ -39,18 +45,28 @@ def open_matrix(path: Path) -> Floats:
         raise InputError(f"cannot open it: {error.strerror}") from None
     except Exception as error:  # a damaged header can raise nearly anything
         raise InputError(f"expected a .npy file of numbers, as numpy.save writes ({error})") from None
+    _require_real_matrix(matrix)
+    return matrix
+
+
+def _require_real_matrix(matrix: NDArray[Any]) -> None:
     if matrix.dtype.kind not in "fiub" or matrix.ndim not in (1, 2) or not matrix.size:
         raise InputError(
             f"expected a real matrix or vector, but it holds {matrix.dtype} of shape {matrix.shape}"
         )
-    return matrix
 
 
 Operand = Annotated[
-    tuple[int, ...] | Path,
+    tuple[int, ...] | Path | InMemory,
     PlainValidator(_operand),
-    PlainSerializer(lambda value: str(value) if isinstance(value, Path) else list(value)),
+    PlainSerializer(lambda value: list(value) if isinstance(value, tuple) else str(value)),
 ]
+
+
+def _shape(operand: Operand) -> tuple[int, ...]:
+    if isinstance(operand, tuple):
+        return operand
+    return (open_matrix(operand) if isinstance(operand, Path) else operand).shape
 
 
 class Job(Keys):
@@ -59,7 +75,7 @@ class Job(Keys):
     kind: Literal["matmul", "matvec"] = "matmul"
     """`"matmul"` is A^T B, with a = [s, l] and b = [s, t]. `"matvec"` is A x, with a = [m, d]."""
     a: Operand
-    """A shape, filled with seeded float64 data, or a `.npy` file."""
+    """A shape, filled with seeded float64 data; a `.npy` file; or in Python, a numpy array."""
     b: Operand | None = None
     """As `a`. For matvec it is x, and optional."""
     preloaded: Literal["none", "a", "all"] = "none"
@@ -75,8 +91,18 @@ class Job(Keys):
 
     @cached_property
     def shapes(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        a, b = (open_matrix(x).shape if isinstance(x, Path) else x for x in (self.a, self.b or ()))
+        a, b = _shape(self.a), _shape(self.b or ())
         return a, b or a[1:]
+
+    @property
+    def has_own_data(self) -> bool:
+        """Whether an operand is a user's file or array, and not seeded."""
+        return any(isinstance(operand, Path | InMemory) for operand in (self.a, self.b))
+
+    @property
+    def arrays(self) -> dict[str, InMemory]:
+        """By key."""
+        return {key: held for key, held in (("a", self.a), ("b", self.b)) if isinstance(held, InMemory)}
 
     @property
     def rows(self) -> int:

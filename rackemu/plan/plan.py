@@ -43,6 +43,12 @@ class Step:
     entry_bytes: float = ENTRY_BYTES
     parts: int = 0
     """If given, the call gets its one input as a stack of this many chunks."""
+    axis: int = 0
+    """Along which they are cut: 0 for rows, and 1 for the inner dimension."""
+
+    @property
+    def cutting(self) -> blocks.Cutting:
+        return blocks.Cutting(self.parts, self.axis)
 
     @property
     def is_cut(self) -> bool:
@@ -153,9 +159,9 @@ class Plan:
             self.first_blocks.append(first + len(step.nodes))
         return np.arange(first, first + len(step.nodes))
 
-    def cut(self, block: int, parts: int, node: int | None = None) -> Ints:
-        """A block's rows as equal chunks, padded with zeros. Slicing takes no time."""
-        return self._from_parts(block, parts, parts, np.asarray, FREE, node)
+    def cut(self, block: int, parts: int, node: int | None = None, axis: int = 0) -> Ints:
+        """A block's rows, or along axis 1 its columns, as equal chunks padded with zeros. This is free."""
+        return self._from_parts(block, parts, axis, parts, np.asarray, FREE, node)
 
     def encode(
         self,
@@ -166,20 +172,25 @@ class Plan:
         terms: int | None = None,
         node: int | None = None,
         reads: int | None = None,
+        axis: int = 0,
     ) -> Ints:
-        """`count` coded chunks, which `call` makes from the stack of a block's `parts` chunks.
+        """`count` coded chunks, which `call` makes from the stack of a block's `parts` along `axis`.
 
         Each is charged as a weighted sum of `terms` chunks, and the call as reading `reads`. Both default
         to `parts`.
         """
-        rows, depth = self.chunk_shape(block, parts)
+        rows, depth = self.chunk_shape(block, parts, axis)
         label = f"encode {count} of {parts}x{rows}x{depth}"
         cost = encoding_cost(label, count, terms or parts, reads or parts, rows * depth)
-        return self._from_parts(block, parts, count, call, cost, node)
+        return self._from_parts(block, parts, axis, count, call, cost, node)
 
-    def chunk_shape(self, block: int, parts: int) -> tuple[int, int]:
+    def chunk_shape(self, block: int, parts: int, axis: int = 0) -> tuple[int, int]:
+        if axis not in (0, 1):
+            raise InputError(
+                f"axis = {axis}, but a block is cut along 0, its rows, or 1, the inner dimension"
+            )
         rows, depth = self.step_of(block)[0].shape
-        return blocks.part_rows(rows, parts), depth
+        return (rows, blocks.part_rows(depth, parts)) if axis else (blocks.part_rows(rows, parts), depth)
 
     def multiply(self, workers: Many, left: Many, right: Many) -> Ints:
         """A task for each entry of `workers`: the product of two chunks. A worker does its tasks in order."""
@@ -232,14 +243,17 @@ class Plan:
         self,
         block: int,
         parts: int,
+        axis: int,
         count: int,
         call: Callable[[Floats], Floats],
         cost: Cost,
         node: int | None,
     ) -> Ints:
         nodes, inputs = _each(self.cluster.master if node is None else node, count), _inputs([block], count)
-        shape = self.chunk_shape(block, parts)
-        return self.add(Step(Phase.ENCODE, nodes, inputs, shape, cost, call, together=True, parts=parts))
+        shape = self.chunk_shape(block, parts, axis)
+        return self.add(
+            Step(Phase.ENCODE, nodes, inputs, shape, cost, call, together=True, parts=parts, axis=axis)
+        )
 
 
 def _each(values: Many, count: int) -> Ints:

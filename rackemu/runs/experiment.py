@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import product
-from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from rackemu import limits
 from rackemu.arrays import Floats
@@ -83,8 +84,10 @@ class Experiment:
         """What another process needs, with no file to read there. It builds the rest itself."""
         state = {key: value for key, value in vars(self).items() if key not in _BUILT}
         job = self.scenario.job
-        if self.arithmetic == "full" and (isinstance(job.a, Path) or isinstance(job.b, Path)):
+        if self.arithmetic == "full" and job.has_own_data:
             state["_full_operands"] = Operands(self._full_operands.a, self._full_operands.b)
+        if hollow := {key: held.without_entries() for key, held in job.arrays.items()}:
+            state["scenario"] = self.scenario.model_copy(update={"job": job.model_copy(update=hollow)})
         return state
 
     def with_schemes(self, schemes: Sequence[Scheme], arithmetic: str | None = None) -> "Experiment":
@@ -116,6 +119,8 @@ class Experiment:
         part = Experiment(scenario, self.stopwatch, [self.samplers[at] for at in schemes], self.arithmetic)
         part.trials, part.programs = self.trials, [self.programs[at] for at in schemes]
         part.plans = [program.plan for program in part.programs]
+        if self.arithmetic == "full":
+            part._full_operands = self._full_operands
         return part
 
     @property
@@ -197,6 +202,7 @@ class Experiment:
 
     def timeline(self, scheme: int, number: int, total_s: float | None = None) -> Timeline:
         """Runs a trial again with a recorder. Its length, which spaces the samples, is found if not given."""
+        self._require_unchanged_arrays()
         if total_s is None:
             pilot = self.trial(scheme, number, record=True)
             pilot.run()
@@ -241,6 +247,15 @@ class Experiment:
 
     def verdict(self, schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> str:
         return verdict(schemes, evidence)
+
+    def _require_unchanged_arrays(self) -> None:
+        """Products of an array that is used in place would no longer agree with those that are kept."""
+        for key, held in self.scenario.job.arrays.items() if self.arithmetic == "full" else ():
+            if np.may_share_memory(held.array, getattr(self._full_operands, key)) and held.has_changed:
+                raise InputError(
+                    f"the array job.{key} has changed since it was given, so its trials cannot be drawn or "
+                    "saved; give it to a new run"
+                )
 
     def _trials_before_stopping(self) -> int:
         """Fewer may not have met the rare trial yet, and would look precise."""

@@ -45,11 +45,19 @@ def describe(error: ValidationError, tables: Any) -> str:
     )
     if not (isinstance(first["input"], str) and first["input"].replace(".", "").isdecimal()):
         rule = re.sub(",? without quotes", "", rule)
-    if isinstance(first["input"], dict):
+    if isinstance(first["input"], dict) or _is_array(first["input"]):
         return f"{owner}{key}{': ' if key else ''}{rule}"
     value = (
-        json.dumps(first["input"], default=str, ensure_ascii=False)
+        json.dumps(first["input"], default=_shown, ensure_ascii=False)
         .replace("NaN", "nan")
         .replace("Infinity", "inf")
     )
     return f"{owner}{key or 'scenario'} = {value if len(value) <= 80 else value[:77] + '...'}: {rule}"
+
+
+def _shown(value: object) -> str:
+    return "an array" if _is_array(value) else str(value)
+
+
+def _is_array(value: object) -> bool:
+    return bool(getattr(value, "ndim", 0))

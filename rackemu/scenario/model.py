@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, Va
 
 from rackemu.cluster import Cluster, ClusterKeys
 from rackemu.errors import InputError, about
+from rackemu.in_memory import with_arrays
 from rackemu.keys import Index, Keys
 from rackemu.names import counted
 from rackemu.network.multicast import Multicast
@@ -72,7 +73,10 @@ class Scenario(Keys):
         Without the `derived` keys, such as a default split, the schemes still follow a change to the cluster.
         """
         schemes = [scheme.table(derived) for scheme in self.scheme]
-        return dict(_without_blanks(self.model_dump(mode="json", exclude_none=True) | {"scheme": schemes}))
+        tables = _without_blanks(self.model_dump(mode="json", exclude_none=True) | {"scheme": schemes})
+        stragglers = [self.stragglers, *map(self.stragglers_of, self.scheme)]
+        samples = [held for table in stragglers for held in table.arrays]
+        return dict(with_arrays(tables, [*self.job.arrays.values(), *samples]))
 
     def stragglers_of(self, scheme: Scheme) -> Stragglers:
         return self.stragglers if scheme.stragglers is None else scheme.stragglers

@@ -1,6 +1,5 @@
 """Changing a scenario's keys by dotted name, as `--set` and sweeps do."""
 
-import copy
 import tomllib
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -24,11 +23,18 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
 
 def with_settings(tables: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
     """A copy with these keys set; None removes one. In a list, a part is a scheme's name or a position."""
-    changed = copy.deepcopy(dict(tables))
+    changed: dict[str, Any] = _copied(dict(tables))
     for key, value in settings.items():
         with about(f"cannot set {key}"):
             _set(changed, key, value)
     return changed
+
+
+def _copied(value: Any) -> Any:
+    """Only tables and lists are ever changed, so an array is shared."""
+    if isinstance(value, dict):
+        return {key: _copied(entry) for key, entry in value.items()}
+    return list(map(_copied, value)) if isinstance(value, list) else value
 
 
 def _set(table: Any, key: str, value: Any) -> None:
@@ -48,7 +54,7 @@ def _set(table: Any, key: str, value: Any) -> None:
     elif value is None:
         del table[place]
     else:
-        table[place] = copy.deepcopy(value)
+        table[place] = _copied(value)
 
 
 def _find(entries: list[Any], key: str) -> tuple[int, str]:

@@ -9,7 +9,7 @@ import numpy as np
 from rackemu.arrays import Floats, Ints
 from rackemu.cluster import Cluster
 from rackemu.errors import InputError
-from rackemu.keys import Count
+from rackemu.keys import Count, CountOrShare, count_of
 from rackemu.plan import Job, Plan
 from rackemu.schemes.placement import best_split, is_lopsided, spread, threshold_split
 from rackemu.schemes.scheme import Scheme
@@ -18,13 +18,9 @@ from rackemu.theory.decodable import kth
 from rackemu.theory.formula import Formula, Times, kth_result
 
 
-class FlatScheme(Scheme):
+class SpreadScheme(Scheme):
     workers: Count | None = None
     """The most workers to use, spread evenly over the racks. Default: all."""
-    split: tuple[Count, Count] | None = None
-    """[m, h]: A is cut into m chunks and B into h. Default: the least traffic that keeps the workers busy."""
-
-    optional_keys: ClassVar[Sequence[Sequence[str]]] = [["split"]]
 
     def available(self, cluster: Cluster) -> int:
         if self.workers and self.workers > cluster.workers:
@@ -33,6 +29,13 @@ class FlatScheme(Scheme):
 
     def placed(self, cluster: Cluster) -> Ints:
         return spread(cluster, self.available(cluster))
+
+
+class FlatScheme(SpreadScheme):
+    split: tuple[Count, Count] | None = None
+    """[m, h]: A is cut into m chunks and B into h. Default: the least traffic that keeps the workers busy."""
+
+    optional_keys: ClassVar[Sequence[Sequence[str]]] = [["split"]]
 
     def split_within(self, job: Job, tasks: int) -> tuple[int, int]:
         """The stated split if it makes at most this many data blocks, or else the best one."""
@@ -59,8 +62,11 @@ class FlatScheme(Scheme):
 class ThresholdScheme(FlatScheme):
     """A flat scheme that is done when any k results are in."""
 
-    k: Count | None = None
-    """The number of results needed. Or give `split`. A k with no good split is lowered if that is faster."""
+    k: CountOrShare | None = None
+    """The number of results needed, or a share of the workers such as `"80%"`. Or give `split`.
+
+    A k with no good split is lowered if that is faster.
+    """
 
     optional_keys: ClassVar[Sequence[Sequence[str]]] = ()
 
@@ -68,19 +74,19 @@ class ThresholdScheme(FlatScheme):
         n = self.available(cluster)
         if self.k is None and self.split is None:
             raise InputError("give k, or split = [m, h]")
-        if self.k and self.k > n:
-            raise InputError(f"k = {self.k}, but there are {n} workers")
         if not self.k:
             return {"k": math.prod(split := self.split_within(job, n)), "split": split}
-        usual = threshold_split(job, cluster, self.k)
+        if (k := count_of(self.k, n)) > n:
+            raise InputError(f"k = {k}, but there are {n} workers")
+        usual = threshold_split(job, cluster, k)
         m, h = self.split_within(job, n) if self.split else usual
-        if self.k != m * h and (m, h) != usual:
-            raise InputError(f"k = {self.k}, but split = [{m}, {h}] makes {m * h} blocks")
-        return {"split": (m, h)}
+        if k != m * h and (m, h) != usual:
+            raise InputError(f"k = {k}, but split = [{m}, {h}] makes {m * h} blocks")
+        return {"k": k, "split": (m, h)}
 
     def split_notes(self, job: Job) -> list[str]:
         """Why it needs fewer results than k, or why it sends so much."""
-        (m, h), k = self.chosen_split, self.k or 0
+        (m, h), k = self.chosen_split, int(self.k or 0)
         if m * h < k:
             exact = " x ".join(map(str, best_split(job, k, exact=True)))
             return [
@@ -97,8 +103,7 @@ class ThresholdScheme(FlatScheme):
         return kth(ends_s, math.prod(self.chosen_split))
 
     def survives(self, plan: Plan, racks: int) -> bool:
-        by_rack = np.bincount(plan.cluster.rack_of[plan.nodes_of(plan.answer.results)])
-        return bool(np.sort(by_rack)[:-racks].sum() >= math.prod(self.chosen_split))
+        return fewest_left(plan, racks) >= math.prod(self.chosen_split)
 
     def formula(self, plan: Plan, times: Times, seed: int) -> Formula:
         return kth_result(times, plan.workers, math.prod(self.chosen_split))
@@ -129,3 +134,9 @@ class ThresholdScheme(FlatScheme):
         affordable = k * bounds.most_work / cls.work_factor(bounds.job) + 1e-9
         n = int(min(table.get("workers") or most, most, affordable))
         return table | {"k": None, "workers": None if n == most else n} if n > k else None
+
+
+def fewest_left(plan: Plan, racks: int) -> int:
+    """The results that still come when the racks with the most, this many, are lost."""
+    by_rack = np.bincount(plan.cluster.rack_of[plan.nodes_of(plan.answer.results)])
+    return int(np.sort(by_rack)[:-racks].sum())

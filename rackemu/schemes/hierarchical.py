@@ -10,7 +10,7 @@ from rackemu.cluster import Cluster
 from rackemu.codes.decoder import ENTRY_BYTES
 from rackemu.codes.mds import MDS
 from rackemu.errors import InputError
-from rackemu.keys import Count, OneOrMany, one_each
+from rackemu.keys import CountOrShare, OneOrMany, count_of, one_each
 from rackemu.plan import Gather, Job, Plan
 from rackemu.schemes.scheme import Scheme
 from rackemu.schemes.space import Bounds, Table, once, threshold_stride, thresholds
@@ -25,44 +25,47 @@ class Hierarchical(Scheme):
     """A code in each rack and one across racks. Done when `outer` racks have each decoded from `inner`."""
 
     kind: Literal["hierarchical"] = "hierarchical"
-    inner: OneOrMany[Count]
-    """k1, or a list with one value per rack. n1 is the rack's size."""
-    outer: Count
-    """k2. n2 is the number of racks."""
+    inner: OneOrMany[CountOrShare]
+    """k1, a share of n1 such as `"80%"`, or a list with one value per rack. n1 is the rack's size."""
+    outer: CountOrShare
+    """k2, or a share of n2, which is the number of racks."""
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
-        if self.outer > cluster.racks:
+        if self._outer(cluster) > cluster.racks:
             raise InputError(f"outer = {self.outer}, but the cluster has {cluster.racks} racks")
-        for rack, inner in enumerate(one_each("inner", self.inner, cluster.racks, "racks")):
+        for rack, inner in enumerate(by_rack := self._inner(cluster)):
             if inner > cluster.rack_sizes[rack]:
                 raise InputError(f"inner = {inner}, but rack {rack} has {cluster.rack_sizes[rack]} workers")
-        return {}
+        return {
+            "inner": tuple(by_rack if len(self.inner) > 1 else once(by_rack)),
+            "outer": self._outer(cluster),
+        }
 
     def build(self, plan: Plan) -> None:
         cluster, by_rows = plan.cluster, plan.job.kind == "matvec"
-        outer, code_of = MDS(cluster.racks, self.outer), cache(MDS)
+        outer, code_of = MDS(cluster.racks, self._outer(cluster)), cache(MDS)
         shares = _coded(plan, plan.a if by_rows else plan.b, outer, cluster.master)
         decoded = []
-        for rack, inner in enumerate(one_each("inner", self.inner, cluster.racks, "racks")):
+        for rack, inner in enumerate(self._inner(cluster)):
             code, submaster = code_of(cluster.rack_sizes[rack], inner), cluster.submaster(rack)
             left, right = (int(shares[rack]), plan.b) if by_rows else (plan.a, int(shares[rack]))
             results = plan.multiply(cluster.rack_workers(rack), _coded(plan, left, code, submaster), right)
             collector = partial(Gather, decoder=code.decoder)
             decoded.append(plan.collect(results, (inner, 1), collector, submaster, (left, right)))
-        plan.gather(np.array(decoded), (self.outer, 1) if by_rows else (1, self.outer), outer.decoder)
+        plan.gather(np.array(decoded), (outer.k, 1) if by_rows else (1, outer.k), outer.decoder)
         plan.code_bytes = ENTRY_BYTES * float(max(cluster.rack_sizes) ** 2 + cluster.racks**2)
 
     def decodable_s(self, plan: Plan, ends_s: Floats) -> Floats:
         by_rack = np.split(ends_s, np.cumsum(plan.cluster.rack_sizes)[:-1], axis=1)
-        inner = one_each("inner", self.inner, plan.cluster.racks, "racks")
-        return kth(np.column_stack(list(map(kth, by_rack, inner))), self.outer)
+        decoded_s = np.column_stack(list(map(kth, by_rack, self._inner(plan.cluster))))
+        return kth(decoded_s, self._outer(plan.cluster))
 
     def survives(self, plan: Plan, racks: int) -> bool:
-        return plan.cluster.racks - racks >= self.outer
+        return plan.cluster.racks - racks >= self._outer(plan.cluster)
 
     def formula(self, plan: Plan, times: Times, seed: int) -> Formula:
-        inner = one_each("inner", self.inner, plan.cluster.racks, "racks")
-        return two_levels(times, list(zip(plan.cluster.rack_sizes, inner)), self.outer)
+        groups = list(zip(plan.cluster.rack_sizes, self._inner(plan.cluster)))
+        return two_levels(times, groups, self._outer(plan.cluster))
 
     @classmethod
     def starts(cls, bounds: Bounds) -> Iterable[Table]:
@@ -73,7 +76,7 @@ class Hierarchical(Scheme):
 
     def moves(self, bounds: Bounds, scale: float) -> Iterable[Table]:
         cluster = bounds.cluster
-        inner = one_each("inner", self.inner, cluster.racks, "racks")
+        inner, outer = self._inner(cluster), self._outer(cluster)
         builds = [
             (size, cluster.speeds[cluster.rack_workers(rack)[0]])
             for rack, size in enumerate(cluster.rack_sizes)
@@ -91,11 +94,17 @@ class Hierarchical(Scheme):
                 ]
             )
 
-        step = threshold_stride(cluster.racks, self.outer, scale)
+        step = threshold_stride(cluster.racks, outer, scale)
         for of_inner, of_outer in ((-1, 0), (1, 0), (0, -1), (0, 1), (-1, 1), (1, -1)):
-            yield {"inner": moved(of_inner), "outer": self.outer + of_outer * step}
+            yield {"inner": moved(of_inner), "outer": outer + of_outer * step}
         if 1 < len(distinct := list(dict.fromkeys(builds))) <= _MOST_BUILDS:
             yield from ({"inner": moved(sign, build)} for build in distinct for sign in (-1, 1))
+
+    def _inner(self, cluster: Cluster) -> list[int]:
+        return list(map(count_of, one_each("inner", self.inner, cluster.racks, "racks"), cluster.rack_sizes))
+
+    def _outer(self, cluster: Cluster) -> int:
+        return count_of(self.outer, cluster.racks)
 
 
 def _coded(plan: Plan, block: int, code: MDS, node: int) -> Ints:

@@ -1,7 +1,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -25,16 +24,12 @@ class Polynomial(ThresholdScheme):
     cost: Literal["real", "ideal"] = "real"
     """`"ideal"` charges as if floating point would do, as the papers assume."""
     primes: Literal[4, 5] | None = None
-    """Works modulo this many. Default: none if floating point will do, or else 4; 5 for `.npy` files."""
+    """Works modulo this many. Default: none if floating point will do, or else 4; 5 for your own data."""
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
         values = super().resolved(job, cluster)
         # The product of a user's own matrices may cancel, and so need every bit.
-        if (
-            not self.primes
-            and not _is_from_files(job)
-            and is_accurate(self.available(cluster), values["split"])
-        ):
+        if not self.primes and not job.has_own_data and is_accurate(self.available(cluster), values["split"]):
             return values
         return values | {"primes": self.primes or self.work_factor(job)}
 
@@ -90,7 +85,7 @@ class Polynomial(ThresholdScheme):
     @classmethod
     def work_factor(cls, job: Job) -> int:
         """At most: the default number of primes."""
-        return 5 if _is_from_files(job) else 4
+        return 5 if job.has_own_data else 4
 
     @classmethod
     def starts(cls, bounds: Bounds) -> Iterable[Table]:
@@ -107,7 +102,3 @@ class Polynomial(ThresholdScheme):
         if plan.job.arithmetic == "full" and MEASURED in plan.cluster.speeds:
             return f"{price}; measured times also hold its reductions, which cost more still on small blocks"
         return price
-
-
-def _is_from_files(job: Job) -> bool:
-    return isinstance(job.a, Path) or isinstance(job.b, Path)

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from rackemu.arrays import Floats
 from rackemu.cluster import Cluster
-from rackemu.keys import FilePath, Keys
+from rackemu.keys import FilePath, Keys, is_share
 from rackemu.network.multicast import Multicast
 from rackemu.plan import Job, Plan
 from rackemu.schemes.space import Bounds, Table, beside, coarse
@@ -42,6 +42,7 @@ class Scheme(Keys):
     """The tuner puts each group back to its default, unless that costs time."""
 
     _derived: tuple[str, ...] = ()
+    _shares: tuple[tuple[str, Any], ...] = ()
 
     @model_validator(mode="after")
     def _named(self) -> Self:
@@ -53,14 +54,18 @@ class Scheme(Keys):
         return {}
 
     def fitted(self, job: Job, cluster: Cluster) -> Self:
-        """A copy with those defaults filled in."""
+        """A copy with those defaults filled in, and counts in place of shares."""
         values = self.resolved(job, cluster)
         scheme = self.model_copy(update=values)
         scheme._derived += tuple(key for key in values if getattr(self, key) is None)
+        if shares := {key for key in values if is_share(getattr(self, key))}:
+            scheme._shares += tuple(self.model_dump(mode="json", include=shares).items())
         return scheme
 
     def table(self, derived: bool = True) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_none=True, exclude=set(() if derived else self._derived))
+        """Without what is `derived`, it has no defaults that depend on the cluster, and keeps its shares."""
+        table = self.model_dump(mode="json", exclude_none=True, exclude=set(() if derived else self._derived))
+        return table if derived else table | dict(self._shares)
 
     def build(self, plan: Plan) -> None:
         raise NotImplementedError

@@ -1,6 +1,7 @@
-"""Synthetic stragglers."""
+"""Stragglers drawn from a distribution: a synthetic one, or a user's samples."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -11,6 +12,7 @@ from rackemu import limits, units
 from rackemu.arrays import Floats, Ints
 from rackemu.errors import InputError, suggestion
 from rackemu.keys import Count, Keys, Positive, Share
+from rackemu.stragglers.samples import Numbers
 from rackemu.stragglers.source import Period, Sampler, Streams
 
 
@@ -172,9 +174,42 @@ class Weibull(Shifted):
         return self.shift + self.scale * random.weibull(self.shape, count)
 
 
+class Samples(Distribution):
+    """Your own numbers. In Python, a bare numpy array means this."""
+
+    dist: Literal["samples"] = "samples"
+    samples: Numbers
+    """Factors, or a delay's seconds, drawn at random. Rows with one for each worker are replayed in turn."""
+
+    def values(self, random: np.random.Generator, count: int, relative: bool) -> Floats:
+        return random.choice(self.samples.array.ravel(), count)
+
+    def sampler(self, sizes: Sequence[int], streams: Streams, relative: bool) -> Sampler:
+        drawn, rows = super().sampler(sizes, streams, relative), self.samples.array
+        if rows.ndim == 1:
+            return replace(drawn, pool=rows)
+        if rows.shape[1] != drawn.independent:
+            raise InputError(
+                f"the stragglers' samples have {rows.shape[1]:,} columns, but a trial takes "
+                f"{drawn.independent:,} draws; give a column for each, or one flat list to draw from"
+            )
+        shared_by = np.array(sizes) if self.per in ("rack", "host") else 1
+        return replace(drawn, draw=partial(_row, rows, shared_by), rounds=len(rows))
+
+    @model_validator(mode="after")
+    def _rows_have_no_burst(self) -> Self:
+        if self.burst > 1 and self.samples.array.ndim == 2:
+            raise InputError("rows of samples are replayed one to a trial, so they take no burst")
+        return self
+
+
+def _row(rows: Floats, shared_by: Ints | int, trial: int, number: int) -> Floats:
+    return np.repeat(rows[(trial + number) % len(rows)], shared_by)
+
+
 DISTRIBUTIONS: dict[str, type[Distribution]] = {
     kind.model_fields["dist"].default: kind
-    for kind in (Constant, Exponential, Pareto, Lognormal, Weibull, Slow)
+    for kind in (Constant, Exponential, Pareto, Lognormal, Weibull, Slow, Samples)
 }
 
 

@@ -43,6 +43,8 @@ def _time(value: object, info: ValidationInfo) -> float | Distribution:
     drawn = parse_distribution(value, True, info)
     if drawn.per or drawn.lasts or drawn.burst > 1:
         raise InputError("a fault's time is drawn once for each victim, so it takes no per, lasts or burst")
+    if drawn.dist == "samples":
+        raise InputError('dist = "samples" is for stragglers; give a fault a time or another distribution')
     if drawn.dist == "share":
         raise InputError("for a fault that strikes only some, give a time and a probability")
     return drawn

@@ -9,19 +9,24 @@ import numpy as np
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo, model_validator
 
 from rackemu.errors import InputError
+from rackemu.in_memory import InMemory, as_array
 from rackemu.keys import Keys, OneOrMany
-from rackemu.stragglers.distributions import Constant, Distribution, parse_distribution
+from rackemu.stragglers.distributions import Constant, Distribution, Samples, parse_distribution
 from rackemu.stragglers.recorded import TraceSource
 
 
 def _source(timed: bool, value: object, info: ValidationInfo) -> Distribution | TraceSource:
     if isinstance(value, Distribution | TraceSource):
         value = value.model_dump(exclude_unset=True)
+    if as_array(value) is not None:
+        value = {"samples": value}
     table = value if isinstance(value, dict) else {"dist": "constant", "value": value}
     folded = {str(key).lower(): entry for key, entry in table.items()}
     if "trace" in folded:
         return TraceSource.model_validate(table, context=info.context)
-    if "dist" not in folded:
+    if "dist" not in folded and "samples" in folded:
+        table = table | {"dist": "samples"}
+    elif "dist" not in folded:
         raise InputError('a source needs dist = "..." or trace = "..."')
     return parse_distribution(table, timed, info)
 
@@ -55,6 +60,10 @@ class Stragglers(Keys):
             for position, source in enumerate(getattr(self, key)):
                 yield key, position, source
 
+    @property
+    def arrays(self) -> list[InMemory]:
+        return [source.samples for *_, source in self.sources() if isinstance(source, Samples)]
+
     def delay_per_task_s(self) -> float:
         """About the mean of the synthetic delays that every attempt pays."""
         random = np.random.default_rng(0)
@@ -70,8 +79,15 @@ class Stragglers(Keys):
                 raise InputError(f'{key} is drawn per {" or per ".join(_PER[key])}, not per = "{source.per}"')
             if source.per == "task" and source.lasts:
                 raise InputError(f'{key}: a draw per = "task" holds for one attempt, so it takes no lasts')
-            if key == "delay" and isinstance(source, Constant) and source.value >= (source.lasts or math.inf):
+            if key == "delay" and _least(source) >= (source.lasts or math.inf):
                 raise InputError("a delay as long as its lasts would stall every worker for good")
             if key.startswith("uplink") and isinstance(source, TraceSource) and source.failures == "lost":
                 raise InputError(f'{key} cannot take failures = "lost"; an outage is a [[fault]]')
         return self
+
+
+def _least(source: Distribution | TraceSource) -> float:
+    """That it can draw, where its keys state that."""
+    if isinstance(source, Samples):
+        return float(source.samples.array.min())
+    return source.value if isinstance(source, Constant) else 0.0

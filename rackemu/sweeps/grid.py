@@ -9,6 +9,7 @@ from typing import Any
 
 from rackemu import limits
 from rackemu.errors import InputError, about
+from rackemu.in_memory import named_if_data
 from rackemu.runs.running import AnyScenario
 from rackemu.scenario import Scenario, parse_scenario, read_tables, with_settings
 
@@ -77,5 +78,5 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _plain(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
+        return [_plain(named_if_data(entry)) for entry in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from rackemu.names import counted
 
 _SHOWN_APART = ("dist", "trace", "per", "lasts", "burst")
@@ -30,6 +32,9 @@ def _source(source: Mapping[str, Any]) -> str:
         text = f"from {source['trace']}" + (f", group {source['group']}" if "group" in source else "")
     elif source["dist"] == "constant":
         text = _amount(source["value"])
+    elif source["dist"] == "samples":
+        samples = source["samples"]
+        text = f"from {samples if isinstance(samples, str) else counted(int(np.size(samples)), 'sample')}"
     elif source["dist"] == "share":
         text = f"({_amount(source['value'])} with chance {100 * source['p']:g}%)"
     else:

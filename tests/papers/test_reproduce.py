@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 from rackemu.papers.catalogue import EXHIBITS, Runs, chosen
+from rackemu.papers.decoding import guideline
 from rackemu.papers.scaling import scaling
 from rackemu.papers.winners import winners
 from rackemu.view.exhibit import exhibit_view
@@ -100,6 +101,18 @@ def test_scaling_measures_each_cost(runs):
     assert rows["encode", "reed-solomon"]["Table III"] == 0.86  # log(175 / 65) / log(256 / 81)
     assert rows["encode", "reed-solomon"]["ms at 81"] > 0
     assert ("encode", "uncoded") not in rows
+    # Nine racks decode side by side, of which the master waits for four.
+    assert (
+        0 < rows["decode", "hierarchical"]["ms at 81"] < rows["decode", "hierarchical, in turn"]["ms at 81"]
+    )
+
+
+def test_the_guideline_sets_measured_gains_beside_table_1(runs):
+    rows = guideline(runs, k2=3, powers=(1, 2)).records()
+    assert [(row["k1"], row["workers"]) for row in rows] == [(3, 36), (9, 108)]
+    assert [row["Table I, product"] for row in rows] == [(27 + 27) / (27 + 9), (81 + 243) / (81 + 81)]
+    assert all(row["gain over product"] > 0 for row in rows)
+    assert chosen(["scaling"]) == ["scaling", "scaling-guideline"]
 
 
 def test_a_papers_word_names_all_its_exhibits(cli):

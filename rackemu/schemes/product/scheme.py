@@ -13,14 +13,14 @@ from rackemu.codes.blocks import mix
 from rackemu.codes.decoder import ENTRY_BYTES, mixing_cost
 from rackemu.codes.product import ProductCode
 from rackemu.errors import InputError
-from rackemu.keys import Count, OneOrMany, one_each
+from rackemu.keys import Count, CountOrShare, OneOrMany, count_of, one_each
 from rackemu.plan import Job, Plan, ResultGrid, Step
 from rackemu.schemes.placement import every_pair
 from rackemu.schemes.product.masterless import LineSolvers
 from rackemu.schemes.product.placement import place_grid, survives_any
-from rackemu.schemes.product.search import first_grids, other_shapes, rethresholded
+from rackemu.schemes.product.search import first_grids, largest_grid, other_shapes, rethresholded
 from rackemu.schemes.scheme import Scheme
-from rackemu.schemes.space import Bounds, Table
+from rackemu.schemes.space import Bounds, Table, once
 from rackemu.theory.decodable import peeled
 from rackemu.theory.formula import Formula, Times, peeling
 from rackemu.timeline import Phase
@@ -33,10 +33,10 @@ class Product(Scheme):
     """A grid of n^d workers in which every line is a small code. Done when peeling fills the grid."""
 
     kind: Literal["product"] = "product"
-    n: OneOrMany[Count]
-    """Workers along each axis, or a list with one value per axis."""
-    k: OneOrMany[Count]
-    """Data blocks along each axis, or a list."""
+    n: OneOrMany[Count] | None = None
+    """Workers along each axis, or a list with one value per axis. Default: a near-square grid that fits."""
+    k: OneOrMany[CountOrShare]
+    """Data blocks along each axis, a share of each axis such as `"80%"`, or a list."""
     d: Annotated[Count, Field(le=limits.GRID_AXES)] | None = None
     """Axes: A takes the first half, rounded up, and B the rest. Default: the lists' length, or 2."""
     encode: Literal["master", "workers"] = "master"
@@ -49,7 +49,8 @@ class Product(Scheme):
     optional_keys: ClassVar[Sequence[Sequence[str]]] = [["encode"], ["decode"], ["placement"]]
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
-        code = self._code()
+        sides = self.n or tuple(once(largest_grid(cluster.workers, self._axes())))
+        code = self._code(sides)
         n, k, d = code.n, code.k, len(code.n)
         for side, data in zip(n, k):
             if data > side:
@@ -63,7 +64,7 @@ class Product(Scheme):
         reads = max(prod(n) // side * (side - data) * data for side, data in zip(n, k))
         if self.encode == "workers" and reads > limits.TRANSFERS:
             raise InputError(f"its workers would read more than the limit of {limits.TRANSFERS:,} blocks")
-        return {"d": d}
+        return {"n": sides, "k": k if len(self.k) > 1 else tuple(once(k)), "d": d}
 
     def build(self, plan: Plan) -> None:
         code = self._code()
@@ -126,18 +127,27 @@ class Product(Scheme):
     def tidied(cls, table: Table, bounds: Bounds) -> Table | None:
         if table.get("encode") != "workers":
             return table
-        code = cls.model_validate({key: table.get(key) for key in "nkd"})._code()
+        code = (
+            cls.model_validate({key: table.get(key) for key in "nkd"})
+            .fitted(bounds.job, bounds.cluster)
+            ._code()
+        )
         reads = (code.cells - code.data_count) * max(code.k)
         return table if reads <= _MOST_ENCODING_READS * max(bounds.cluster.workers, 100) else None
 
     def search_family(self) -> Hashable:
         return self.kind, self.d
 
-    def _code(self) -> ProductCode:
-        d = self.d or max(len(self.n), len(self.k), 2)
+    def _axes(self) -> int:
+        d = self.d or max(len(self.n or ()), len(self.k), 2)
         if d > limits.GRID_AXES:
             raise InputError(f"{d} axes is past the limit of {limits.GRID_AXES}")
-        return ProductCode(one_each("n", self.n, d, "axes"), one_each("k", self.k, d, "axes"))
+        return d
+
+    def _code(self, sides: tuple[int, ...] = ()) -> ProductCode:
+        """`sides` stand for n until it is resolved."""
+        n = one_each("n", self.n or sides, self._axes(), "axes")
+        return ProductCode(n, tuple(map(count_of, one_each("k", self.k, len(n), "axes"), n)))
 
 
 def _encode_at_master(plan: Plan, block: int, code: ProductCode, data: Ints) -> Ints:

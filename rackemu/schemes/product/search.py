@@ -14,13 +14,19 @@ def grid(n: Sequence[int], k: Sequence[int]) -> Table:
     return {"n": once(n), "k": once(k), "d": len(n)}
 
 
+def largest_grid(workers: int, d: int) -> list[int]:
+    """Whose sides differ by at most one."""
+    n = [int(workers ** (1 / d) + 1e-9)] * d
+    for axis in range(d):
+        if math.prod(n) // n[axis] * (n[axis] + 1) <= workers:
+            n[axis] += 1
+    return n
+
+
 def first_grids(bounds: Bounds) -> Iterator[Table]:
     workers, racks, lost = bounds.workers, bounds.cluster.racks, bounds.lost_racks
     for d in range(2, _MOST_AXES + 1):
-        n = [int(workers ** (1 / d) + 1e-9)] * d
-        for axis in range(d):
-            if math.prod(n) // n[axis] * (n[axis] + 1) <= workers:
-                n[axis] += 1
+        n = largest_grid(workers, d)
         if min(n) < (3 if d > 3 else 2):
             break
         rates = (0.99, 0.93, 0.85, 0.7) if d == 2 else (0.99, 0.8)
