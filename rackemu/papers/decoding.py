@@ -63,14 +63,19 @@ def guideline(runs: Runs, k2: int = _K2, powers: tuple[float, ...] = _POWERS) ->
             Series(f"over {rival}, measured", powers, column(f"gain over {rival}"), "joined", colour=colour),
             Series(f"over {rival}, Table I", powers, column(f"Table I, {rival}"), "dashed", colour=colour),
         ]
-    measured, in_parallel = column("gain over product"), rows[-1]["hierarchical ms"]
+    measured = column("gain over product")
+    in_parallel, in_turn, product = (
+        column(f"{name} ms")[-1] for name in ("hierarchical", IN_TURN, "product")
+    )
     trend = "rises at every step" if (np.diff(measured) > 0).all() else "does not rise at every step"
     findings = [
         f"The gain in decoding time over the product code {trend} of p: "
         f"it is {measured[0]:.3g} at p = {powers[0]:g} and {measured[-1]:.3g} at p = {powers[-1]:g}. "
         "The paper's guideline is that it rises.",
         f"At p = {powers[-1]:g} the hierarchical code decodes in {in_parallel:.3g} ms, and in "
-        f"{rows[-1][f'{IN_TURN} ms']:.3g} ms if the racks and the master take turns on one core.",
+        f"{in_turn:.3g} ms if the racks and the master take turns on one core. So decoding side by side "
+        f"gains {in_turn / in_parallel:.3g} times, which is the gain that Table I counts. The other "
+        f"{product / in_turn:.3g} times come from how the product code is peeled here.",
         "Times are numpy calls timed on one core here. Table I counts k^2 for a decode, as with β = 2.",
         "The flat code is the mds scheme, in the polynomial code's place.",
     ]

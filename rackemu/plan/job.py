@@ -29,8 +29,7 @@ def _operand(value: object, info: ValidationInfo) -> tuple[int, ...] | Path | In
         type(side) in (int, float) and 1 <= side <= limits.MATRIX_SIDE and side % 1 == 0 for side in sides
     ):
         raise InputError(
-            "expected a .npy path, a numpy array, or a shape such as [2000, 1200]: "
-            f"sides of 1 to {limits.MATRIX_SIDE:.0e}"
+            f"expected a .npy path, or a shape such as [2000, 1200]: sides of 1 to {limits.MATRIX_SIDE:.0e}"
         )
     return tuple(map(int, sides))
 
