@@ -86,11 +86,16 @@ def race(title, client, side, cuts, sleep=None, repeats=REPEATS):
         times_s[name] = []
         for _ in range(repeats):
             times_s[name].append(seconds(multiply, expected))
-            time.sleep(1.1 * SLOWDOWN * SLEEPING_JOB_S / 8 if sleep and name == "mds" else 0.5)  # calls run on
+            time.sleep(
+                1.1 * SLOWDOWN * SLEEPING_JOB_S / 8 if sleep and name == "mds" else 0.5
+            )  # calls run on
     best_s = min(statistics.median(times_s[name]) for name in runners if name not in SCHEMES)
     print(f"\n{title}: median of {repeats}, and over the best dask.array")
     for name, taken_s in times_s.items():
-        print(f"{name:22}{statistics.median(taken_s):7.3f} s{statistics.median(taken_s) / best_s:7.2f}x", flush=True)
+        print(
+            f"{name:22}{statistics.median(taken_s):7.3f} s{statistics.median(taken_s) / best_s:7.2f}x",
+            flush=True,
+        )
 
 
 def disturbed(client, processes, start):
@@ -142,7 +147,14 @@ def main():
         for side in (300, 3000):
             race(f"No stragglers, {side} x {side}", client, side, [(1, 1), (2, 1), (2, 2), (5, 2), (5, 4)])
         sleep = sleeper(2 * 600**3 / SLEEPING_JOB_S, [processes[2].pid])
-        race("One worker in ten 8x slower", client, 600, [(5, 2), (10, 5), (10, 10), (20, 15), (30, 20)], sleep, 3)
+        race(
+            "One worker in ten 8x slower",
+            client,
+            600,
+            [(5, 2), (10, 5), (10, 10), (20, 15), (30, 20)],
+            sleep,
+            3,
+        )
         disturbed(client, processes, start)
 
 

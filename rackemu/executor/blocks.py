@@ -163,7 +163,7 @@ class RemoteBlocks:
             self.key(b, node) for b in (range(first, first + len(step.nodes)) if step.together else [block])
         ]
         name = Key(self.lasting_scope, ("call", index), self._host_of[node])
-        call = partial(calls.operation, step.call, step.together, step.parts)
+        call = partial(calls.operation, step.call, step.together, step.cutting)
         pickled = cloudpickle.dumps(call) if self._is_new(name) else b""
         return self._order(
             node, self.key(block, node).scope, Make(thread, Call(name, pickled), reads, makes), done

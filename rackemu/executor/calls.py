@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from rackemu.arrays import Floats
-from rackemu.codes.blocks import cut
+from rackemu.codes.blocks import Cutting
 from rackemu.codes.check import Check, Probed
 from rackemu.executor.orders import Made
 
 
-def operation(call: Callable[..., Floats], together: bool, parts: int, *inputs: Floats) -> Made:
-    made = call(cut(inputs[0], parts)) if parts else call(*inputs)
+def operation(call: Callable[..., Floats], together: bool, cutting: Cutting, *inputs: Floats) -> Made:
+    made = call(*cutting.arguments(inputs))
     return Made(made if together else [made])
 
 

@@ -49,7 +49,7 @@ def calibrate(scheduler: str, racks: int, workers: int | None, progress: Progres
     count = survey.cluster.workers
     schemes: list[dict[str, Any]] = [{"kind": "uncoded"}, {"kind": "dynamic"}]
     if count > 1:
-        schemes.append({"kind": "mds", "k": max(count * 4 // 5, 1)})
+        schemes.append({"kind": "mds", "k": "80%"})
     return Calibration(parse_scenario(tables | {"scheme": schemes}), survey.notes)
 
 

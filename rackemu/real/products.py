@@ -47,9 +47,9 @@ def matmul(
     (left, left_scale), (right, right_scale) = _operand("a", a, (2,)), _operand("b", b, (1, 2))
     if left.shape[1] != len(right):
         raise InputError(f"a is {left.shape} and b is {right.shape}, so b needs {left.shape[1]} rows")
-    job: dict[str, Any] = {"a": left.T.shape, "b": right.shape}
+    job: dict[str, Any] = {"a": left.T, "b": right}
     if right.size == len(right):
-        job = {"kind": "matvec", "a": left.shape}
+        job = {"kind": "matvec", "a": left}
     with ExitStack() as stack:
         product = _Product(_session(stack, client), job, scheme, cluster)
         answer = product.of(left, np.atleast_2d(right.T))
@@ -108,7 +108,7 @@ class DistributedMatrix(LinearOperator):  # type: ignore[misc]
     def _product(self, transposed: bool) -> "_Product":
         if transposed not in self._products:
             matrix = self._matrix.T if transposed else self._matrix
-            job = {"kind": "matvec", "a": matrix.shape, "preloaded": "a"}
+            job = {"kind": "matvec", "a": matrix, "preloaded": "a"}
             product = _Product(self._session, job, self._scheme, self._cluster)
             product.load(matrix)
             self._products[transposed] = product

@@ -61,6 +61,7 @@ def test_every_code_decodes_around_a_slow_worker(dask, cli, scenario, tmp_path):
     schemes = [
         MDS,
         {"kind": "polynomial", "k": 4},
+        {"kind": "matdot", "parts": 3},
         {"kind": "hierarchical", "inner": 2, "outer": 2},
         {"kind": "rateless", "tasks": 4, "split": [6, 1]},
         product,
@@ -73,7 +74,7 @@ def test_every_code_decodes_around_a_slow_worker(dask, cli, scenario, tmp_path):
     path = scenario(*schemes, job=job, stragglers=delays(tmp_path, [3600, 0, 0, 0, 0, 0]))
     assert cli("execute", path, "--scheduler", dask.address, "--inject", "--save", tmp_path / "run")[0] == 0
     answers = rackemu.load(tmp_path / "run").answers
-    assert len(answers) == 8 and all(np.allclose(answer, a.T @ a, rtol=1e-9) for answer in answers.values())
+    assert len(answers) == 9 and all(np.allclose(answer, a.T @ a, rtol=1e-9) for answer in answers.values())
 
 
 def test_a_local_cluster_plays_the_scenario(cli, scenario):
