@@ -17,12 +17,15 @@ _CACHED_ENTRIES = 2**15
 class Probed:
     """All that a check needs of its right operand. It serves any number of left ones."""
 
-    def __init__(self, right: Floats) -> None:
-        probes = np.random.default_rng(0).standard_normal((len(right), PROBES)) / np.sqrt(PROBES)
+    def __init__(self, right: Floats, gram: bool = False) -> None:
+        """With `gram` the operand is `right.T @ right`, which is never formed."""
+        rows = right.shape[1] if gram else len(right)
+        probes = np.random.default_rng(0).standard_normal((rows, PROBES)) / np.sqrt(PROBES)
         # With so few columns, the columns themselves are cheaper probes, and exact.
-        self.probes = np.eye(len(right)) if len(right) <= PROBES else probes
-        self.projection = right.T @ self.probes
-        self.squares = np.einsum("ij,ij->j", right, right)
+        self.probes = np.eye(rows) if rows <= PROBES else probes
+        self.projection = right.T @ (right @ self.probes if gram else self.probes)
+        sized = self.projection.T if gram else right  # the probes also estimate its columns' sizes
+        self.squares = np.einsum("ij,ij->j", sized, sized)
 
 
 class Check:

@@ -1,28 +1,36 @@
 """The real values of a Plan's blocks: computed when a decode first needs them, then kept for all trials."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from rackemu.arrays import Floats
 from rackemu.codes.check import Check
 from rackemu.emulator.operands import Operands
 from rackemu.emulator.stopwatch import one_blas_thread
 from rackemu.plan import Goal, Plan, Step
+from rackemu.plan.goal import Gram
 
 
 class Arithmetic:
-    def __init__(self, plan: Plan, operands: Operands) -> None:
-        self._plan, self._operands = plan, operands
+    def __init__(self, plan: Plan, operands: Operands, stored: "Stored | None" = None) -> None:
+        self._plan, self._operands, self._stored = plan, operands, stored
         self._values = {plan.a: operands.a, plan.b: operands.b}
         self._stacks: dict[Hashable, Floats] = {}
         self._arguments: dict[Hashable, list[Floats]] = {}
         self._checks: dict[int, Check] = {}
         self._is_whole = False
 
+    def with_vector(self, vector: Floats, is_preloaded: Sequence[int]) -> "Arithmetic":
+        """For another round with the same matrix, whose chunks are not made again."""
+        return Arithmetic(self._plan, Operands(self._operands.a, vector), Stored(self, is_preloaded))
+
     def value(self, block: int, decoded: Mapping[int, Floats]) -> Floats:
         """`decoded` holds the blocks that this trial's collectors have made."""
         if block in decoded:
             return decoded[block]
+        if self._stored and self._stored.is_preloaded[block]:
+            return self._stored.arithmetic.value(block, decoded)
         if block not in self._values:
             step, place = self._plan.step_of(block)
             if not step.together:
@@ -57,12 +65,23 @@ class Arithmetic:
 
     def check(self, goal: Goal, decoded: Mapping[int, Floats]) -> Check:
         if goal.block not in self._checks:
-            self._checks[goal.block] = Check(*(self.value(block, decoded) for block in goal.check))
+            left, right = (self.value(block, decoded) for block in goal.check)
+            is_gram = isinstance(goal.check, Gram)
+            self._checks[goal.block] = Check(left.T, right @ left.T) if is_gram else Check(left, right)
         return self._checks[goal.block]
 
     def error(self, answer: Floats) -> float:
         check, operands = self.check(self._plan.answer, {}), self._operands
+        if isinstance(self._plan.answer.check, Gram):
+            return check.estimated_error(answer)  # exact, for one column
         return check.true_error(answer, operands.product, operands.product_norm)
+
+
+class Stored(NamedTuple):
+    """Where the values of the preloaded blocks are."""
+
+    arithmetic: Arithmetic
+    is_preloaded: Sequence[int]
 
 
 def kept_bytes(plan: Plan) -> float:

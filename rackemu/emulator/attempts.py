@@ -205,7 +205,7 @@ class Attempt:
         nominal_s = emulation.values.task_s(self._block, self.worker)
         self._operation = Operation(self.worker, self._block, _COMPUTE, nominal_s, cause, self._on_computed)
         self._operation.is_moved = self.worker != emulation.wiring.node[self._block]
-        emulation.nodes.submit(self._operation, 0, next(emulation.serials))
+        emulation.submit(self._operation, 0, next(emulation.serials))
 
     def _on_computed(self, operation: Operation, is_done: bool) -> None:
         attempts, emulation = self._attempts, self._attempts.emulation

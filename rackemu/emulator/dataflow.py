@@ -35,14 +35,16 @@ class Dataflow:
         wiring: Wiring,
         nominal_s: Sequence[float],
         nodes: Nodes,
+        submit: Callable[[Operation, int, int], None],
         transport: Transport,
         holdings: Holdings,
     ) -> None:
         self._wiring, self._nominal_s, self._host_of = wiring, nominal_s, wiring.cluster.host_list
         self._nodes, self._transport, self._holdings = nodes, transport, holdings
+        self._submit = submit
         self.listeners: Sequence[Listener] = ()
         """One for each of the Plan's posts."""
-        self.workload = Workload(wiring.task_counts)
+        self.workload = Workload(wiring.task_counts, nodes)
         self.task_s: dict[int, float] = {}
         """By finished task: the time that it took of its worker."""
         self.hold_task: Callable[[int, Cause], None] | None = None
@@ -65,10 +67,10 @@ class Dataflow:
         """With one whose tasks were held back, and that has nothing else under way."""
         self._state[:], self._waiting[:], self._open_uses[:] = other._state, other._waiting, other._open_uses
 
-    def start(self) -> None:
+    def start(self, cause: Cause = START) -> None:
         for block in self._wiring.ready_at_start:
             if block not in self._operations:
-                self.run(block, START)
+                self.run(block, cause)
 
     def publish(self, block: int, cause: Cause) -> None:
         """The block is made: it goes to every host that still wants it."""
@@ -168,18 +170,18 @@ class Dataflow:
         if self._delivery_watchers:
             _wake(self._delivery_watchers, delivery, cause)
 
-    def run(self, block: int, cause: Cause) -> None:
+    def run(self, block: int, cause: Cause, may_hold: bool = True) -> None:
         if self._state[block] == _OPEN:
             wiring = self._wiring
             if wiring.is_slice[block]:
                 self.publish(block, cause)
-            elif self.hold_task and wiring.phase[block] == _COMPUTE:
+            elif self.hold_task and may_hold and wiring.phase[block] == _COMPUTE:
                 self.hold_task(block, cause)
             else:
                 operation = self._operations[block] = Operation(
                     wiring.node[block], block, wiring.phase[block], self._nominal_s[block], cause, self._ended
                 )
-                self._nodes.submit(operation, wiring.turn[block], block)
+                self._submit(operation, wiring.turn[block], block)
 
     def _ended(self, operation: Operation, is_done: bool) -> None:
         block = operation.block

@@ -74,3 +74,24 @@ class Holdings:
             hosts = [host for host in hosts if host not in self.wiped]
         hosts += (host for host in self._brought_to.get(block, ()) if block in self._others.get(host, ()))
         return list(dict.fromkeys(hosts))
+
+
+class RoundHoldings(Holdings):
+    """In an iterative job the matrix's chunks outlast the round, wherever they have been brought."""
+
+    def __init__(self, wiring: Wiring, stored: Holdings) -> None:
+        super().__init__(wiring)
+        self._stored = stored
+
+    def add(self, blocks: Sequence[int], node: int) -> None:
+        super().add([block for block in blocks if not self._lasts(block)], node)
+        self._stored.add([block for block in blocks if self._lasts(block)], node)
+
+    def holds(self, node: int, block: int) -> bool:
+        return self._stored.holds(node, block) if self._lasts(block) else super().holds(node, block)
+
+    def holders(self, block: int) -> list[int]:
+        return self._stored.holders(block) if self._lasts(block) else super().holders(block)
+
+    def _lasts(self, block: int) -> bool:
+        return 0 <= block < self._wiring.blocks and bool(self._wiring.is_preloaded[block])

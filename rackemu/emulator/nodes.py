@@ -35,6 +35,10 @@ class Operation:
     performed: Event | None = None
     """On a real cluster: fires once its worker has done it."""
 
+    def __lt__(self, other: "Operation") -> bool:
+        """Those of different rounds can tie in a queue."""
+        return False
+
 
 _Queue = list[tuple[int, int, Operation]]
 """A heap, by turn and then by serial number."""
@@ -48,6 +52,9 @@ class Nodes:
         self._queues: dict[int, _Queue] = {}
         self._processes: dict[int, Process] = {}
         self._running: dict[int, Operation] = {}
+        self.interrupts_tasks = True
+        """If not, a task that has begun keeps its worker even once it is called off."""
+        self._when_free: dict[int, Callable[[], None]] = {}
         self.on_tasks_s = 0.0
         """The time that all attempts have taken of their workers, finished or not."""
 
@@ -65,8 +72,17 @@ class Nodes:
 
     def call_off(self, operation: Operation) -> None:
         operation.is_wanted = False
-        if self._running.get(operation.node) is operation:
+        if self._running.get(operation.node) is operation and (
+            self.interrupts_tasks or operation.phase != _COMPUTE
+        ):
             self._interrupt(operation.node, Status.CANCELLED)
+
+    def is_held_up(self, node: int, then: Callable[[], None]) -> bool:
+        """Whether it is still at a task that was called off. If so, `then` is called when that ends."""
+        if node in self._running and not self._running[node].is_wanted:
+            self._when_free[node] = then
+            return True
+        return False
 
     def crash(self, node: int) -> None:
         self._queues.get(node, []).clear()
@@ -96,6 +112,11 @@ class Nodes:
                     yield operation.performed
             except Interrupt:
                 last = None
+                continue
+            if not operation.is_wanted:
+                last = self._end(node, Status.CANCELLED), _COMPUTE, operation.cause, operation.span
+                if node in self._when_free:
+                    self._when_free.pop(node)()
                 continue
             end_s, cause = self._end(node, _DONE), operation.cause
             waited_for = last if last and last[0] > cause[0] else cause

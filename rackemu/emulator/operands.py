@@ -10,6 +10,8 @@ from rackemu.codes.blocks import multiply, part_rows
 from rackemu.errors import InputError
 from rackemu.in_memory import InMemory
 from rackemu.plan import Job, Plan
+from rackemu.plan.goal import Gram
+from rackemu.plan.iteration import Form, Rule
 from rackemu.plan.job import open_matrix
 from rackemu.timeline import Phase
 
@@ -21,6 +23,14 @@ _MAGNITUDE = 1e70
 class Operands:
     def __init__(self, a: Floats, b: Floats) -> None:
         self.a, self.b = a, b
+        self._iterated: dict[Form, tuple[Rule, Floats]] = {}
+
+    def iterated(self, form: Form, job: Job) -> tuple[Rule, Floats]:
+        """For an iterative job: its rule, and where numpy's own iteration ends."""
+        if form not in self._iterated:
+            rule = Rule.of(form, job, self.a)
+            self._iterated[form] = rule, rule.by_numpy(job.iterations or 1, self.a, self.b)
+        return self._iterated[form]
 
     @cached_property
     def product(self) -> Floats:
@@ -35,7 +45,7 @@ def full_operands(job: Job, seed: int) -> Operands:
     a, b = (
         _load("ab"[side], source, transpose)
         if isinstance(source, Path | InMemory)
-        else _seeded(seed, side, rows, job.depth)
+        else _seeded(seed, side, rows, job.shapes[1][0] if side else job.depth)
         for side, (source, rows, transpose) in enumerate(
             [(job.a, job.rows, job.kind == "matmul"), (job.b, job.columns, True)]
         )
@@ -46,6 +56,8 @@ def full_operands(job: Job, seed: int) -> Operands:
 def stand_ins(plan: Plan, seed: int) -> Operands:
     """Small matrices that still give every task some data."""
     job, tasks = plan.job, [step.shape for step in plan.steps if step.phase is Phase.COMPUTE]
+    if isinstance(plan.answer.check, Gram):  # its results do not show how the rows are cut
+        tasks = [(step.shape[0], 1) for step in plan.steps[2:] if step.is_cut] or [(job.rows, 1)]
     narrowest = min((step.shape[1] for step in plan.steps if step.axis), default=job.depth)
     depth = min(job.depth, _STAND_IN_DEPTH * part_rows(job.depth, narrowest))
     a, b = (

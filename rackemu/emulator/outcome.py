@@ -20,3 +20,5 @@ class Outcome:
     """Relative to numpy's own product."""
     failure: str | None
     """Who lacks what."""
+    first_iteration_s: float | None = None
+    """When an iterative job's first iteration ended."""

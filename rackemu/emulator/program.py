@@ -1,6 +1,6 @@
 """A Plan with its nominal times and its arithmetic, ready to be run many times."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -10,10 +10,12 @@ from rackemu.arrays import Floats, Ints
 from rackemu.cluster.keys import MEASURED
 from rackemu.codes.blocks import multiply
 from rackemu.emulator.arithmetic import Arithmetic
+from rackemu.emulator.operands import Operands
 from rackemu.emulator.stopwatch import Prepare, Stopwatch
 from rackemu.emulator.wiring import Wiring
 from rackemu.network.multicast import Strategy
-from rackemu.plan import Cost, Plan
+from rackemu.plan import Cost, Job, Plan
+from rackemu.plan.iteration import Form
 from rackemu.timeline import Phase
 
 
@@ -22,6 +24,19 @@ class PlannedTasks(NamedTuple):
 
     workers: Ints
     nominal_s: Floats
+
+
+class Loop(NamedTuple):
+    """An iterative job."""
+
+    rounds: Sequence["Program"]
+    """Those of one iteration. In each, the matrix counts as preloaded."""
+    set_ups: Sequence["Program"]
+    """For each, the same with its matrix still at the master. There are none if the job is preloaded."""
+    job: Job
+    form: Form
+    operands: Operands | None
+    """With full arithmetic, the job's own. Stand-ins go through the same rounds, but are not iterated."""
 
 
 class Program:
@@ -34,7 +49,14 @@ class Program:
         self._fastest_speed = plan.cluster.speeds[: plan.cluster.workers].max()
         self.nominal_s = np.concatenate(list(map(self._step_seconds, range(len(plan.steps))))).data
         """By block: its operation's time where the Plan puts it."""
+        self.loop: Loop | None = None
+        """For an iterative job, of which this is the first round."""
         self._task_s: dict[tuple[int, int], float] = {}
+
+    @property
+    def rounds(self) -> int:
+        """In one trial."""
+        return len(self.loop.rounds) * (self.loop.job.iterations or 1) if self.loop else 1
 
     @cached_property
     def tasks(self) -> PlannedTasks:

@@ -106,7 +106,7 @@ class TrialSite:
 
         nominal_s = emulation.values.seconds(node, cost, reads, solve)
         operation = Operation(node, blocks.start, Phase.DECODE, nominal_s, emulation.cause, ended)
-        emulation.nodes.submit(operation, _BEFORE_ALL_TURNS, next(emulation.serials))
+        emulation.submit(operation, _BEFORE_ALL_TURNS, next(emulation.serials))
         return partial(emulation.nodes.call_off, operation)
 
     def offer(self, blocks: Sequence[int], refused: Then) -> None:
@@ -131,6 +131,11 @@ class TrialSite:
     def give_up(self) -> None:
         self.is_decided = True
         self._emulation.dataflow.lose(self.goal.block)
+
+    def close(self) -> None:
+        """Its round is over, and another follows."""
+        self.attempts.is_open = False
+        self.cancel(range(len(self.goal.results)))
 
     def crash(self) -> None:
         """Its node has died. Workers cannot know, so their attempts go on."""

@@ -15,8 +15,9 @@ from rackemu.emulator.emulation import Emulation
 from rackemu.emulator.faults import fault
 from rackemu.emulator.opening import Opening
 from rackemu.emulator.outcome import Outcome
-from rackemu.emulator.program import Program
-from rackemu.emulator.site import TrialSite
+from rackemu.emulator.program import Loop, Program
+from rackemu.emulator.rounds import Emulate, Iterate, LocalIterate, Rounds
+from rackemu.emulator.running import Running
 from rackemu.emulator.stopwatch import one_blas_thread
 from rackemu.stragglers.conditions import Conditions
 from rackemu.timeline import Phase, Timeline
@@ -51,18 +52,22 @@ class Trial:
         """Set once the trial has ended."""
         self.answer: Floats | None = None
         self._program = program
-        self._emulation = emulation = self._set_up(conditions, record)
-        self.recorder = emulation.recorder
-        self._sites = [TrialSite(emulation, post) for post in program.plan.posts]
-        emulation.dataflow.listeners = [site.attempts for site in self._sites]
+        emulate = self._emulator(conditions, record)
+        self._rounds = Rounds(program.loop, emulate, self._iterate(program.loop)) if program.loop else None
+        self._running = running = (
+            self._rounds.running if self._rounds else Running(emulate(program, None, None))
+        )
+        if not self._rounds:
+            running.open_sites()
+        self.recorder, env = running.emulation.recorder, running.emulation.env
         for strike in conditions.strikes:
-            emulation.env.process(fault(emulation, self._sites, strike))
-        emulation.env.process(_start(emulation, conditions, opening))
+            env.process(fault(running, strike))
+        env.process(_start(running, self._rounds, conditions, opening))
 
     @property
     def next_s(self) -> float:
         """The time of the next event."""
-        return self._emulation.env.peek()
+        return self._running.emulation.env.peek()
 
     @property
     def ended(self) -> list[int]:
@@ -77,16 +82,24 @@ class Trial:
         """Runs up to this time, or to the trial's end. Where the steps fall changes nothing."""
         if not self.outcome:
             with self._at_full_speed():
-                if self._step(until_s):
-                    self._end()
+                while not self.outcome and self._step(until_s):
+                    if not self._goes_on():
+                        self._end()
 
     def timeline(self) -> Timeline:
         """So far. Its arrays are the recorder's own, and change as the trial goes on."""
         assert self.recorder, "the trial was not recorded"
         return self.recorder.timeline(self.scheme, self.number, self.outcome)
 
-    def _set_up(self, conditions: Conditions, record: bool) -> Emulation:
-        return Emulation(self._program, conditions, record)
+    def _emulator(self, conditions: Conditions, record: bool) -> Emulate:
+        return lambda program, beside, stored: Emulation(program, conditions, record, beside, stored)
+
+    def _iterate(self, loop: Loop) -> Iterate:
+        return LocalIterate(loop)
+
+    def _goes_on(self) -> bool:
+        """Once a round is decided: starts the next, if there is one."""
+        return bool(self._rounds and self._running.master.met and self._rounds.go_on())
 
     @contextmanager
     def _at_full_speed(self) -> Iterator[None]:
@@ -99,7 +112,7 @@ class Trial:
 
     def _step(self, until_s: float) -> bool:
         """Says whether the trial has ended."""
-        env, master = self._emulation.env, self._sites[-1]
+        env, master = self._running.emulation.env, self._running.master
         step = env.step
         try:
             if until_s == math.inf:
@@ -117,8 +130,10 @@ class Trial:
         return master.is_decided
 
     def _end(self) -> None:
-        emulation, master = self._emulation, self._sites[-1]
-        self.answer = emulation.values.decoded.get(master.goal.block)
+        emulation, master = self._running.emulation, self._running.master
+        self.answer, error = emulation.values.answer, emulation.values.error()
+        if self._rounds:
+            self.answer, error = self._rounds.iterate.outcome() if master.met else (None, None)
         emulation.nodes.end_trial()
         phases_s, critical = [0.0] * len(Phase), []
         for phase, seconds, span in path(master.met):
@@ -138,49 +153,45 @@ class Trial:
             cross_rack_bytes=sum(carried.get(link ^ 1, 0.0) for link in inward),
             wasted_share=self._wasted_share(),
             busiest_link=self._busiest_link(carried, total_s) if total_s and carried else None,
-            error=emulation.values.error(),
+            error=error,
             failure=None if master.met else self._failure(),
+            first_iteration_s=self._rounds.first_iteration_s if self._rounds and master.met else None,
         )
         # The parts refer to each other, so they wait for the garbage collector. The matrices must not.
         emulation.values.release()
-        del self._emulation, self._sites
+        del self._running, self._rounds
 
     def _wasted_share(self) -> float:
-        used, task_s = self._emulation.values.used, self._emulation.dataflow.task_s
-        blocks, useful_s = [self._sites[-1].goal.block], 0.0
-        for block in blocks:
-            if block in used:
-                blocks += used[block]
-            else:
-                useful_s += task_s.get(block, 0.0)
-        spent_s = self._emulation.nodes.on_tasks_s
+        emulation = self._running.emulation
+        useful_s = emulation.useful_s() + (self._rounds.useful_s if self._rounds else 0.0)
+        spent_s = emulation.nodes.on_tasks_s
         return max(round(1 - useful_s / spent_s, 12), 0.0) + 0.0 if spent_s else 0.0
 
     def _busiest_link(self, carried: dict[int, float], total_s: float) -> tuple[str, float] | None:
-        link, busy_s = self._emulation.links.busiest(carried)
-        return (self._emulation.cluster.link_name(link), busy_s / total_s) if busy_s else None
+        link, busy_s = self._running.emulation.links.busiest(carried)
+        return (self._running.emulation.cluster.link_name(link), busy_s / total_s) if busy_s else None
 
     def _failure(self) -> str:
-        *others, master = (site for site in self._sites if not site.met)
+        *others, master = (site for site in self._running.sites if not site.met)
         reasons = []
         for site in (master, *others[:_NAMED_FAILURES]):
             reason = "crashed" if site.has_crashed else site.collector.lacks()
-            reasons.append(f"{self._emulation.cluster.node_name(site.goal.node)} {reason}")
+            reasons.append(f"{self._running.emulation.cluster.node_name(site.goal.node)} {reason}")
         if len(others) > _NAMED_FAILURES:
             reasons.append(f"and {len(others) - _NAMED_FAILURES} more")
-        return "; ".join(reasons)
+        return (f"in iteration {self._rounds.iteration}, " if self._rounds else "") + "; ".join(reasons)
 
 
 def _start(
-    emulation: Emulation, conditions: Conditions, opening: Opening | None
+    running: Running, rounds: Rounds | None, conditions: Conditions, opening: Opening | None
 ) -> Generator[Event, None, None]:
+    emulation = running.emulation
     yield emulation.env.timeout(0)  # faults at time 0 come first
     emulation.timers -= 1
-    if opening and opening.suits(emulation, conditions):
+    if rounds:
+        rounds.start()
+    elif opening and opening.suits(emulation, conditions):
         opening.resume(emulation)
-        return
-    emulation.dataflow.start()
-    workload = emulation.dataflow.workload
-    if workload.listeners:
-        for worker in range(emulation.cluster.workers):
-            workload.announce(worker, START)
+    else:
+        emulation.dataflow.start()
+        running.announce_idle_workers(START)

@@ -28,13 +28,14 @@ class Values:
 
     def __init__(self, program: Program) -> None:
         self._program, self._next_block = program, program.wiring.blocks
+        self.arithmetic = program.arithmetic
         self._computed_by: dict[int, Computation] = {}
         self.decoded: dict[int, Floats] = {}
         self.used: dict[int, set[int]] = {}
         """By goal that is met: the Plan's blocks that it was decoded from."""
 
     def release(self) -> None:
-        del self._program, self.decoded
+        del self._program, self.arithmetic, self.decoded
 
     def task_s(self, block: int, worker: int) -> float:
         return self._program.task_s(block, worker)
@@ -64,11 +65,19 @@ class Values:
 
     def error(self) -> float | None:
         """Of the answer, if there is one."""
-        arithmetic, answer = self._program.arithmetic, self.decoded.get(self._program.plan.answer.block)
-        return arithmetic.error(answer) if arithmetic and answer is not None else None
+        return self.arithmetic.error(self.answer) if self.arithmetic and self.answer is not None else None
+
+    @property
+    def answer(self) -> Floats | None:
+        return self.decoded.get(self._program.plan.answer.block)
+
+    def multiply_by(self, vector: Floats) -> None:
+        """In place of the Plan's `b`."""
+        assert self.arithmetic
+        self.arithmetic = self.arithmetic.with_vector(vector, self._program.wiring.is_preloaded)
 
     def _accept(self, goal: Goal, blocks: Sequence[int]) -> bool:
-        plan, arithmetic = self._program.plan, self._program.arithmetic
+        plan, arithmetic = self._program.plan, self.arithmetic
         _, used = self._ancestry(blocks)
         if arithmetic:
             check = arithmetic.check(goal, self.decoded)
@@ -95,7 +104,7 @@ class Values:
         return sorted(computations, key=lambda computation: computation.blocks.start), planned
 
     def _arrays(self, blocks: Sequence[int]) -> list[Floats]:
-        arithmetic = self._program.arithmetic
+        arithmetic = self.arithmetic
         assert arithmetic, "timing needs no arrays"
         computations, planned = self._ancestry(blocks)
         arrays = {block: arithmetic.value(block, self.decoded) for block in sorted(planned)}

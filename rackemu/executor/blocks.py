@@ -16,6 +16,7 @@ from rackemu.executor.session import Session
 from rackemu.executor.worker import Worker
 from rackemu.plan import Goal, Undo
 from rackemu.plan.collector import Solve
+from rackemu.plan.goal import Gram
 
 Done = Callable[[Any], None]
 """Gets an order's report."""
@@ -29,14 +30,17 @@ def _ignore(_: object = None) -> None:
 
 
 class RemoteBlocks:
-    """Preloaded blocks stay from trial to trial. All others go with their trial."""
+    """Preloaded blocks stay from trial to trial. All others go with their round."""
 
-    def __init__(self, session: Session, seats: Seats, wiring: Wiring) -> None:
+    def __init__(self, session: Session, seats: Seats, wiring: Wiring, scope: int | None = None) -> None:
+        """The set-up of an iterative job is given the `scope` in which the rounds look for its blocks."""
         self._session, self.seats, self._wiring, self._plan = session, seats, wiring, wiring.plan
         self._host_of = wiring.cluster.host_list
-        self.lasting_scope, self.scope = session.new_scope(), session.new_scope()
+        self.lasting_scope = session.new_scope()
+        self.scope = self.lasting_scope if scope is None else scope
         self._ordered: dict[int, set[Hashable]] = {self.lasting_scope: set(), self.scope: set()}
         """By scope: what must be ordered only once."""
+        self._is_preloading = False
         self._stacks_made: set[tuple[int, int]] = set()
         self.failure: str | None = None
         """What went wrong on a worker."""
@@ -45,19 +49,25 @@ class RemoteBlocks:
         is_lasting = 0 <= block < self._wiring.blocks and self._wiring.is_preloaded[block]
         return Key(self.lasting_scope if is_lasting else self.scope, block, self._host_of[node])
 
-    def end_trial(self) -> None:
-        self._session.forget(self.scope)
-        del self._ordered[self.scope]
+    def begin_round(self) -> None:
         self.scope = self._session.new_scope()
         self._ordered[self.scope], self._stacks_made = set(), set()
 
-    def close(self) -> None:
-        for scope in self._ordered:
+    def forget(self, scope: int) -> None:
+        if self._ordered.pop(scope, None) is not None:
             self._session.forget(scope)
+
+    def end_trial(self) -> None:
+        for scope in self._ordered.keys() - {self.lasting_scope}:
+            self.forget(scope)
+
+    def close(self) -> None:
+        for scope in list(self._ordered):
+            self.forget(scope)
 
     def preload(self) -> None:
         """Orders every preloaded block to be made and stored. The agents wait for each other."""
-        plan, wiring = self._plan, self._wiring
+        plan, wiring, self._is_preloading = self._plan, self._wiring, True
         for step in plan.steps:
             for node, inputs in zip(step.nodes.tolist(), step.inputs.tolist()):
                 for block in filter(wiring.is_preloaded.__getitem__, inputs):
@@ -74,7 +84,12 @@ class RemoteBlocks:
             self._bring(right, home)
             probed = self._held(left, home)._replace(name=("probed", left))
             if self._is_new(probed):
-                make = Make(_CHECKS, _once(calls.probe), [self.key(left, home)], [probed])
+                make = Make(
+                    _CHECKS,
+                    _once(partial(calls.probe, isinstance(goal.check, Gram))),
+                    [self.key(left, home)],
+                    [probed],
+                )
                 self._order(home, probed.scope, make)
             check = self._check_key(goal, home)
             make = Make(_CHECKS, _once(calls.prepare_check), [probed, self.key(right, home)], [check])
@@ -84,6 +99,7 @@ class RemoteBlocks:
 
     def ask_when_idle(self) -> None:
         """Each node replies once it is through with calls that were called off too late."""
+        self.begin_round()
         for node in range(self._wiring.cluster.nodes):
             self._order(node, self.scope, Make(node, _once(calls.rest), [], []))
 
@@ -115,6 +131,12 @@ class RemoteBlocks:
         make = Make(node, call, [self._check_key(goal, node), *reads], [self.key(goal.block, node)])
         self._order(node, self.scope, make, done)
 
+    def at_master(
+        self, call: Callable[..., Made], reads: Sequence[Key], makes: Sequence[Key], done: Done
+    ) -> None:
+        master = self._wiring.cluster.master
+        self._order(master, self.scope, Make(master, _once(call), reads, makes), done)
+
     def send(self, block: int, source: int, target: int, done: Done) -> Undo:
         """A negative block is a notice."""
         held = self._held(block, source) if block >= 0 else None
@@ -141,7 +163,9 @@ class RemoteBlocks:
     def _held(self, block: int, node: int) -> Key:
         """Slices and preloaded blocks are no operation of a trial, so they are ordered when first read."""
         wiring = self._wiring
-        if self._plan.b < block < wiring.blocks and (wiring.is_slice[block] or wiring.is_preloaded[block]):
+        if self._plan.b < block < wiring.blocks and (
+            wiring.is_slice[block] or (wiring.is_preloaded[block] and self._is_preloading)
+        ):
             step, home = self._plan.step_of(block)[0], wiring.node[block]
             name = ("stack", wiring.step[block]) if step.together else ("made", block)
             if step.call and self._is_new(self.key(block, home)._replace(name=name)):

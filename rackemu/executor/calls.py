@@ -9,6 +9,7 @@ from rackemu.arrays import Floats
 from rackemu.codes.blocks import Cutting
 from rackemu.codes.check import Check, Probed
 from rackemu.executor.orders import Made
+from rackemu.plan.iteration import Rule
 
 
 def operation(call: Callable[..., Floats], together: bool, cutting: Cutting, *inputs: Floats) -> Made:
@@ -24,8 +25,8 @@ def rest() -> Made:
     return Made([])
 
 
-def probe(left: Floats) -> Made:
-    return Made([Probed(left)])
+def probe(gram: bool, left: Floats) -> Made:
+    return Made([Probed(left, gram)])
 
 
 def prepare_check(left: Probed, right: Floats) -> Made:
@@ -39,3 +40,8 @@ def judge(join: Callable[..., Floats], limit: float, count: int, check: Check, *
     if not check.passes(joined.T, limit):
         return Made([])
     return Made([joined], check.estimated_error(joined.T))
+
+
+def iterate(rule: Rule, product: int, b: Floats, *x_and_answer: Floats) -> Made:
+    """The next x and the next round's vector; or with no answer yet, the first."""
+    return Made(rule.after(product, x_and_answer[0], x_and_answer[1], b) if x_and_answer else rule.first(b))

@@ -28,9 +28,9 @@ class WallClock:
             due_s = env.now + delay_s
             for then in news:
                 env.timeout(delay_s).callbacks.append(lambda _, then=then: then())  # type: ignore[misc]
-            while env.peek() <= due_s and not is_decided():
+            while not (has_ended := is_decided()) and env.peek() <= due_s:
                 env.step()
-            if is_decided() or (not self._news and is_stuck()):
+            if has_ended or (not self._news and is_stuck()):
                 return
             alarm = None
             if env.peek() < inf:

@@ -1,21 +1,27 @@
 """One scheme's Plan on a Dask cluster, for any number of trials. It moves roles off workers that fail."""
 
 import asyncio
-from collections.abc import Coroutine
-from typing import Any, NamedTuple
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 from rackemu.arrays import Floats
 from rackemu.emulator.outcome import Outcome
 from rackemu.emulator.program import Program
 from rackemu.errors import InputError, PoolError
 from rackemu.executor.blocks import RemoteBlocks
+from rackemu.executor.iterate import RemoteIterate
+from rackemu.executor.orders import Key
 from rackemu.executor.seats import Seats
 from rackemu.executor.session import Session
 from rackemu.executor.trial import RealTrial
 from rackemu.network.multicast import GammaTable
+from rackemu.plan import Plan
+from rackemu.plan.iteration import Rule
 from rackemu.stragglers.conditions import Conditions
 from rackemu.timeline import Timeline
 
+T = TypeVar("T")
 _LOOK_S = 0.02
 _MOST_MOVES = 5
 
@@ -36,24 +42,31 @@ def check_multicast(multicast: str | GammaTable) -> None:
 
 
 class RealJob:
-    def __init__(self, session: Session, program: Program, scheme: str, may_fold: bool = False) -> None:
+    def __init__(
+        self, session: Session, program: Program, scheme: str, a: Floats, may_fold: bool = False
+    ) -> None:
+        """`a` is the Plan's, with its vectors as rows."""
         self._session, self._program, self._scheme, self._may_fold = session, program, scheme, may_fold
-        Seats(program.cluster, session.workers, may_fold)  # refuses too few workers
-        self._roles = {node for node in program.wiring.node if node >= program.cluster.workers}
-        self._blocks: RemoteBlocks | None = None
+        self._a, self._loop, self._master = a, program.loop, program.cluster.master
+        self._rule = Rule.of(self._loop.form, self._loop.job, a) if self._loop else None
+        self._rounds = self._loop.rounds if self._loop else [program]
+        self._seats = Seats(program.cluster, session.workers, may_fold)
+        self._roles = {
+            node for one in self._rounds for node in one.wiring.node if node >= one.cluster.workers
+        }
+        self._blocks: dict[Program, RemoteBlocks] = {}
         self._is_loaded = False
         self._fetched: dict[int, list[int]] = {}
         """By host: the preloaded blocks that attempts have brought there."""
         self.moves = 0
         """How often a trial began again, with roles on other workers."""
 
-    async def load(self, a: Floats, b: Floats) -> None:
+    async def load(self, b: Floats) -> None:
         """Stores what is preloaded, on every worker that answers. The others catch up if they can."""
-        await self._with_roles_in_place(a, b, None)
+        await self._with_roles_in_place(partial(self._load, b), lambda _: True)
 
     async def trial(
         self,
-        a: Floats,
         b: Floats,
         conditions: Conditions,
         number: int = 0,
@@ -63,99 +76,117 @@ class RealJob:
     ) -> Performed:
         """With `keeps_fetched`, a worker that had to fetch preloaded blocks has them from then on."""
 
-        async def perform(blocks: RemoteBlocks) -> Performed:
-            plan, master = self._program.plan, self._program.cluster.master
-            for block, operand in ((plan.a, a), (plan.b, b)):
-                if not self._program.wiring.is_preloaded[block]:
-                    await self._session.put(blocks.seats.of(master), blocks.key(block, master), operand)
-            trial = RealTrial(self._program, conditions, blocks, inject, self._scheme, number)
+        async def perform() -> Performed:
+            await self._load(b)
+            program, blocks = self._program, self._blocks[self._program]
+            iterate = RemoteIterate(self._rule, self._given_b) if self._rule else None
+            trial = RealTrial(program, conditions, self._blocks, iterate, inject, self._scheme, number)
             for host, fetched in self._fetched.items():
-                trial.holdings.add(fetched, plan.cluster.host_nodes(host)[0])
+                trial.first.holdings.add(fetched, program.cluster.host_nodes(host)[0])
             self._session.listeners.append(trial.on_change)
             try:
+                for block, operand in ((Plan.a, self._a), (Plan.b, b)) if not iterate else ():
+                    if not program.wiring.is_preloaded[block]:
+                        await self._put(blocks.key(block, self._master), operand)
                 outcome = await trial.perform()
             finally:
                 self._session.listeners.remove(trial.on_change)
             if keeps_fetched:
-                self._fetched = trial.holdings.fetched_preloaded()
-            answer, node = None, plan.answer.node
-            if wants_answer and not outcome.failure:
-                answer = await self._session.get(blocks.seats.of(node), blocks.key(plan.answer.block, node))
+                self._fetched = trial.first.holdings.fetched_preloaded()
+            answer, goal = None, program.plan.answer
+            if wants_answer and not outcome.failure and iterate:
+                answer = (await self._session.get(self._seats.of(self._master), iterate.last_x)).T
+            elif wants_answer and not outcome.failure:
+                answer = await self._session.get(self._seats.of(goal.node), blocks.key(goal.block, goal.node))
             return Performed(outcome, trial.timeline(), answer)
 
-        performed: Performed = await self._with_roles_in_place(a, b, perform)
-        return performed
+        return await self._with_roles_in_place(perform, lambda performed: not performed.outcome.failure)
 
     async def settle(self) -> None:
         """Waits until no worker that answers is still at the last trial."""
-        if self._blocks:
-            self._blocks.ask_when_idle()
-            await self._until_done(self._blocks.scope)
+        blocks = RemoteBlocks(self._session, self._seats, self._program.wiring)
+        blocks.ask_when_idle()
+        await self._until_done(blocks.scope)
+        blocks.close()
+
+    @property
+    def _given_b(self) -> Key:
+        return self._blocks[self._program].key(Plan.a, self._master)._replace(name="the job's b")
+
+    async def _put(self, key: Key, operand: Floats) -> None:
+        await self._session.put(self._seats.of(self._master), key, operand)
 
     async def _until_done(self, scope: int) -> None:
         workers = self._session.workers
         await self._session.until(lambda: not any(one.is_answering and one.owes(scope) for one in workers))
 
-    async def _with_roles_in_place(self, a: Floats, b: Floats, perform: Any) -> Any:
-        async def attempt(blocks: RemoteBlocks) -> Any:
-            if not self._is_loaded:
-                await self._load(blocks, a, b)
-            return await perform(blocks) if perform else None
-
+    async def _with_roles_in_place(
+        self, work: Callable[[], Coroutine[Any, Any, T]], is_final: Callable[[T], bool]
+    ) -> T:
+        """It begins again if a role loses its worker, unless what it came to `is_final`."""
         for _ in range(_MOST_MOVES):
-            if self._blocks and self._has_lost_a_role(self._blocks.seats):
-                self._unload()
-            if not self._blocks:
-                await self._session.until(lambda: any(w.is_answering for w in self._session.workers))
-                seats = Seats(self._program.cluster, self._session.workers, self._may_fold)
-                self._blocks = RemoteBlocks(self._session, seats, self._program.wiring)
-            if task := await self._supervised(self._blocks, attempt(self._blocks)):
-                return task.result()
+            if not self._blocks or self._has_lost_a_role():
+                await self._take_seats()
+            task = asyncio.create_task(work())
+            try:
+                while not task.done() and not self._has_lost_a_role():
+                    await asyncio.wait([task], timeout=_LOOK_S)
+                    if failure := next(filter(None, (one.failure for one in self._blocks.values())), None):
+                        self._unload()
+                        raise InputError(failure)
+                if not self._has_lost_a_role() or (
+                    task.done() and not task.exception() and is_final(task.result())
+                ):
+                    return task.result()
+            finally:
+                task.cancel()
+                self._end_trial()
             self.moves += 1
         raise PoolError(f"the master or a submaster lost its Dask worker {_MOST_MOVES} times in a row")
 
-    async def _supervised(
-        self, blocks: RemoteBlocks, work: Coroutine[Any, Any, Any]
-    ) -> asyncio.Task[Any] | None:
-        """The ended task; or None if it has to begin again, as a role has lost its worker."""
-        task = asyncio.create_task(work)
-        try:
-            while not task.done():
-                await asyncio.wait([task], timeout=_LOOK_S)
-                if blocks.failure:
-                    failure, blocks.failure = blocks.failure, None
-                    raise InputError(failure)
-                has_answer = task.done() and not task.exception() and not _has_failed(task.result())
-                if not has_answer and self._has_lost_a_role(blocks.seats):
-                    return None
-            return task
-        finally:
-            task.cancel()
-            blocks.end_trial()
-
-    def _has_lost_a_role(self, seats: Seats) -> bool:
+    def _has_lost_a_role(self) -> bool:
         """Once all is loaded, a submaster with a Dask worker to itself may fail as any worker may."""
-        master = self._program.cluster.master
+        seats = self._seats
         return any(
             not seats.of(node).is_answering
-            and (node == master or seats.is_shared(node) or not self._is_loaded)
+            and (node == self._master or seats.is_shared(node) or not self._is_loaded)
             for node in self._roles
         )
 
-    async def _load(self, blocks: RemoteBlocks, a: Floats, b: Floats) -> None:
-        plan, master = self._program.plan, self._program.cluster.master
-        for block, operand in ((plan.a, a), (plan.b, b)):
-            if self._program.wiring.is_preloaded[block]:
-                await self._session.put(blocks.seats.of(master), blocks.key(block, master), operand)
-        blocks.preload()
-        await self._until_done(blocks.lasting_scope)
+    async def _take_seats(self) -> None:
+        session = self._session
+        self._unload()
+        await session.until(lambda: any(worker.is_answering for worker in session.workers))
+        self._seats = seats = Seats(self._program.cluster, session.workers, self._may_fold)
+        self._blocks = {program: RemoteBlocks(session, seats, program.wiring) for program in self._rounds}
+        for program, set_up in zip(self._rounds, self._loop.set_ups if self._loop else ()):
+            self._blocks[set_up] = RemoteBlocks(
+                session, seats, set_up.wiring, self._blocks[program].lasting_scope
+            )
+
+    async def _load(self, b: Floats) -> None:
+        if self._is_loaded:
+            return
+        matrices = self._loop.form.matrices(self._a, b) if self._loop else [self._a]
+        if self._loop:
+            await self._put(self._given_b, b)
+        for program, matrix in zip(self._rounds, matrices):
+            blocks = self._blocks[program]
+            for block, operand in ((Plan.a, matrix), (Plan.b, b)):
+                if program.wiring.is_preloaded[block]:
+                    await self._put(blocks.key(block, self._master), operand)
+            if not self._loop or not self._loop.set_ups:
+                blocks.preload()
+                await self._until_done(blocks.lasting_scope)
         self._is_loaded = True
 
+    def _end_trial(self) -> None:
+        for blocks in self._blocks.values():
+            blocks.end_trial()
+        if self._loop and self._loop.set_ups:  # the next trial pays for its own
+            self._unload()
+
     def _unload(self) -> None:
-        assert self._blocks
-        self._blocks.close()
-        self._blocks, self._is_loaded, self._fetched = None, False, {}
-
-
-def _has_failed(performed: Performed | None) -> bool:
-    return bool(performed and performed.outcome.failure)
+        for blocks in self._blocks.values():
+            blocks.close()
+        self._blocks, self._is_loaded, self._fetched = {}, False, {}

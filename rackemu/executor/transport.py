@@ -1,7 +1,7 @@
 """The emulator's links and transport, with each flow a real transfer between Dask workers."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -87,14 +87,14 @@ class RealTransport(Transport):
         recorder: Recorder | None,
         blocks: RemoteBlocks,
         clock: WallClock,
+        silent: set[int],
     ) -> None:
         super().__init__(links, cluster, partial(self._hops_around_the_silent, multicast), recorder)
         self._count, self._blocks, self._clock = links.count, blocks, clock
-        self.silent: set[int] = set()
+        self.silent = silent
 
-    def route_around(self, nodes: Iterable[int]) -> None:
-        """They have stopped answering, so whoever waits for a block through them gets it another way."""
-        self.silent.update(nodes)
+    def route_around_the_silent(self) -> None:
+        """Whoever waits for a block through one of them gets it another way."""
         for leg in dict.fromkeys(self._awaited.values()):
             transfer, hop = leg.transfer, leg.hop
             waiting = [

@@ -37,6 +37,10 @@ class Product(NamedTuple):
     right: int
 
 
+class Gram(Product):
+    """`left.T @ left @ right.T`, which is a gradient."""
+
+
 @dataclass(frozen=True)
 class Goal:
     """A block to be made at a node, from some of `results`."""

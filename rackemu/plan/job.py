@@ -7,13 +7,21 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PlainSerializer, PlainValidator, TypeAdapter, ValidationInfo, model_validator
+from pydantic import (
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    StrictBool,
+    TypeAdapter,
+    ValidationInfo,
+    model_validator,
+)
 
 from rackemu import limits
 from rackemu.arrays import Floats
 from rackemu.errors import InputError
 from rackemu.in_memory import InMemory, as_array
-from rackemu.keys import Count, FilePath, Keys, Seconds
+from rackemu.keys import Count, FilePath, Keys, Positive, Seconds
 
 
 def _operand(value: object, info: ValidationInfo) -> tuple[int, ...] | Path | InMemory:
@@ -69,14 +77,23 @@ def _shape(operand: Operand) -> tuple[int, ...]:
 
 
 class Job(Keys):
-    """Either kind is one product, of `rows` by `depth` and `depth` by `columns`."""
+    """A product of `rows` by `depth` and `depth` by `columns`; or iterations that each begin with one."""
 
-    kind: Literal["matmul", "matvec"] = "matmul"
-    """`"matmul"` is A^T B, with a = [s, l] and b = [s, t]. `"matvec"` is A x, with a = [m, d]."""
+    kind: Literal["matmul", "matvec", "power", "least_squares"] = "matmul"
+    """`"matmul"` is A^T B, with a = [s, l] and b = [s, t]. `"matvec"` is A x, with a = [m, d].
+
+    `"power"` repeats x <- A x / |A x|. `"least_squares"` is gradient descent on |A x - b|, from x = 0.
+    """
     a: Operand
     """A shape, filled with seeded float64 data; a `.npy` file; or in Python, a numpy array."""
     b: Operand | None = None
-    """As `a`. For matvec it is x, and optional."""
+    """As `a`. Optional for all but matmul: it is x, the first x of power, or the targets of least_squares."""
+    iterations: Annotated[Count, Field(le=limits.ITERATIONS)] | None = None
+    """For power and least_squares."""
+    step: Positive | None = None
+    """For least_squares: x moves by this times the gradient. Default: 1 / (A's largest singular value)²."""
+    interrupt: StrictBool | None = None
+    """With iterations: whether a task that is no longer needed stops at once. By default it runs on."""
     preloaded: Literal["none", "a", "all"] = "none"
     """`"a"`: coded A is already stored on the workers. `"all"`: the clock starts at compute."""
     replicas: Count = 1
@@ -84,14 +101,24 @@ class Job(Keys):
     arithmetic: Literal["full", "scaled", "none"] = "full"
     """`"scaled"` is timed at the stated size and computed on small stand-ins. `"none"` is timing only."""
     work: Seconds | None = None
-    """The whole job's time on one worker (of the fastest rack), of which a task takes its share."""
+    """The time of the job, or of one iteration, on one worker of the fastest rack."""
     task_overhead: Seconds = 0.0
     """What each attempt at a task costs its worker besides the work, such as launching it."""
 
     @cached_property
     def shapes(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         a, b = _shape(self.a), _shape(self.b or ())
-        return a, b or a[1:]
+        return a, b or (a[:1] if self.kind == "least_squares" else a[1:])
+
+    @property
+    def has_vector(self) -> bool:
+        """Whether its products are of a matrix and a vector."""
+        return self.kind != "matmul"
+
+    @property
+    def passes(self) -> int:
+        """How often all of A is multiplied."""
+        return (self.iterations or 1) * (2 if self.kind == "least_squares" else 1)
 
     @property
     def has_own_data(self) -> bool:
@@ -126,8 +153,23 @@ class Job(Keys):
             raise InputError(
                 f"A^T B needs a = [s, l] and b = [s, t] with the same s, but a is {a} and b is {b}"
             )
-        if self.kind == "matvec" and (b[0], self.columns) != (a[1], 1):
+        if self.kind == "power" and a[0] != a[1]:
+            raise InputError(f"power needs a square matrix, but a is {a}")
+        if self.kind == "least_squares" and (b[0], self.columns) != (a[0], 1):
+            raise InputError(f"least_squares needs a = [m, d] and b = [m], but a is {a} and b is {b}")
+        if self.kind in ("matvec", "power") and (b[0], self.columns) != (a[1], 1):
             raise InputError(f"A x needs a = [m, d] and b = [d], but a is {a} and b is {b}")
         if self.replicas > 1 and self.preloaded == "none":
             raise InputError('replicas counts copies of preloaded data; set preloaded = "a" or "all" too')
+        self._check_iterations()
         return self
+
+    def _check_iterations(self) -> None:
+        is_iterative = self.kind in ("power", "least_squares")
+        if is_iterative and not self.iterations:
+            raise InputError("iterations is missing; give, for example, iterations = 50")
+        if not is_iterative and (self.iterations or self.interrupt is not None):
+            key = "iterations" if self.iterations else "interrupt"
+            raise InputError(f'{key} is for kind = "power" or "least_squares"')
+        if self.step and self.kind != "least_squares":
+            raise InputError('step is for kind = "least_squares"')

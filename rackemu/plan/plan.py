@@ -17,7 +17,7 @@ from rackemu.codes.decoder import ENTRY_BYTES, FREE, Cost, Decoder, encoding_cos
 from rackemu.errors import InputError
 from rackemu.plan.collector import Collector, Site
 from rackemu.plan.gather import Gather
-from rackemu.plan.goal import Finish, Goal, Layout, Product
+from rackemu.plan.goal import Finish, Goal, Gram, Layout, Product
 from rackemu.plan.job import Job
 from rackemu.timeline import Phase
 
@@ -222,20 +222,22 @@ class Plan:
         heard_at: Many | None = None,
         share: Fraction | float | None = None,
         finish: Finish | None = None,
+        gram: bool = False,
     ) -> int:
         """The block that a collector at `node` promises, the product of `operands`. The last is the job's.
 
-        A result is by default one block's `share` of the work.
+        A result is by default one block's `share` of the work. With `gram`, the product is a.T @ a @ b.T.
         """
         node = self.cluster.master if node is None else node
-        (rows, _), (columns, _) = (self.step_of(block)[0].shape for block in operands)
+        (rows, depth), (columns, _) = (self.step_of(block)[0].shape for block in operands)
+        rows, check = (depth, Gram(*operands)) if gram else (rows, Product(*operands))
         block = int(
             self.add(Step(Phase.DECODE, _each(node, 1), _inputs([], 1), (rows, columns), FREE, None))[0]
         )
         shape = self.step_of(results[0])[0].shape
         layout = Layout(split, finish)
         share = Fraction(share) if share else Fraction(1, layout.blocks)
-        goal = Goal(block, node, np.asarray(results), shape[0] * shape[1], layout, share, Product(*operands))
+        goal = Goal(block, node, np.asarray(results), shape[0] * shape[1], layout, share, check)
         self.posts.append(Post(goal, _each(node if heard_at is None else heard_at, len(results)), collector))
         return block
 

@@ -119,18 +119,19 @@ class RealRun:
 
     def _perform(self, scheduler: str | None, progress: Progress, after_first: Shown) -> None:
         experiment, scenario = self._experiment, self._scenario
-        self._operands = operands = full_operands(scenario.job, scenario.seed)
+        operands = full_operands(scenario.job, scenario.seed)
+        self._b = operands.b
         connecting = client_at(scheduler) if scheduler else local_client(self._local_workers())
         with connecting as client, Session(client) as session:
             self._dask_workers = len(session.workers)
             jobs = [
-                RealJob(session, program, scheme.name, may_fold=not scheduler)
+                RealJob(session, program, scheme.name, operands.a, may_fold=not scheduler)
                 for program, scheme in zip(experiment.programs, scenario.scheme)
             ]
             session.call(session.muster(_LATE_S))
             for job, scheme in zip(jobs, scenario.scheme):
                 with blaming(scheme):  # untimed: the workers import their modules, and connect to each other
-                    session.call(job.trial(operands.a, operands.b, self._calm, wants_answer=False))
+                    session.call(job.trial(operands.b, self._calm, wants_answer=False))
             wanted = experiment.trials
             while (number := len(self._tallies[0])) < wanted:
                 progress(number, wanted)
@@ -141,13 +142,13 @@ class RealRun:
                     wanted = trials_wanted(experiment, self._tallies)
 
     def _one_trial_each(self, session: Session, jobs: list[RealJob], number: int) -> None:
-        a, b, performed = self._operands.a, self._operands.b, []
+        performed = []
         for index, (job, scheme) in enumerate(zip(jobs, self._scenario.scheme)):
             conditions, wants_answer = self._conditions(index, number), scheme.name not in self._answers
             session.call(job.settle())
             with blaming(scheme):
                 performed.append(
-                    session.call(job.trial(a, b, conditions, number, self._inject, wants_answer))
+                    session.call(job.trial(self._b, conditions, number, self._inject, wants_answer))
                 )
         if (lost := session.lost_names()) and all(one.outcome.failure for one in performed):
             raise PoolError(f"too many Dask workers were lost ({lost}): {performed[-1].outcome.failure}")

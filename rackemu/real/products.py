@@ -51,8 +51,8 @@ def matmul(
     if right.size == len(right):
         job = {"kind": "matvec", "a": left}
     with ExitStack() as stack:
-        product = _Product(_session(stack, client), job, scheme, cluster)
-        answer = product.of(left, np.atleast_2d(right.T))
+        product = _Product(_session(stack, client), left, job, scheme, cluster)
+        answer = product.of(np.atleast_2d(right.T))
     return _rescaled(answer.reshape(len(left), *right.shape[1:]), left_scale + right_scale)
 
 
@@ -101,7 +101,7 @@ class DistributedMatrix(LinearOperator):  # type: ignore[misc]
         vector, scale = _operand("x", np.ravel(x), (1,))
         with self._turn:
             product = self._product(transposed)
-            answer = product.of(self._matrix.T if transposed else self._matrix, vector[None])
+            answer = product.of(vector[None])
             self.timeline = product.timeline
         return _rescaled(answer[:, 0], self._scale + scale)
 
@@ -109,8 +109,8 @@ class DistributedMatrix(LinearOperator):  # type: ignore[misc]
         if transposed not in self._products:
             matrix = self._matrix.T if transposed else self._matrix
             job = {"kind": "matvec", "a": matrix, "preloaded": "a"}
-            product = _Product(self._session, job, self._scheme, self._cluster)
-            product.load(matrix)
+            product = _Product(self._session, matrix, job, self._scheme, self._cluster)
+            product.load()
             self._products[transposed] = product
         return self._products[transposed]
 
@@ -119,26 +119,26 @@ class _Product:
     """A job's Plan for the workers that there are."""
 
     def __init__(
-        self, session: Session, job: Table, scheme: Table | str | None, cluster: Table | None
+        self, session: Session, a: Floats, job: Table, scheme: Table | str | None, cluster: Table | None
     ) -> None:
         scenario = _scenario(session, job, scheme, cluster or {})
         check_multicast(scenario.scheme[0].multicast or scenario.cluster.multicast)
         experiment = Experiment(scenario)
         experiment.take_timings(())
         self._session, self._name = session, scenario.scheme[0].name
-        self._job = RealJob(session, experiment.programs[0], self._name)
+        self._job = RealJob(session, experiment.programs[0], self._name, a)
         self._calm = experiment.samplers[0].conditions(0)
         self.timeline: Timeline | None = None
         session.call(session.muster())
 
-    def load(self, a: Floats) -> None:
-        self._session.call(self._job.load(a, np.zeros((1, a.shape[1]))))
+    def load(self) -> None:
+        self._session.call(self._job.load(np.zeros((1, 0))))
 
-    def of(self, a: Floats, b: Floats) -> Floats:
+    def of(self, b: Floats) -> Floats:
         """`a @ b.T`"""
         with about(f'scheme "{self._name}"'):
             outcome, self.timeline, answer = self._session.call(
-                self._job.trial(a, b, self._calm, keeps_fetched=True)
+                self._job.trial(b, self._calm, keeps_fetched=True)
             )
         if answer is None:
             lost = self._session.lost_names()

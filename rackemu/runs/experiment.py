@@ -16,13 +16,15 @@ from rackemu.emulator.driver import AnyTrial
 from rackemu.emulator.opening import Opening, is_steady
 from rackemu.emulator.operands import Operands, full_operands, stand_ins
 from rackemu.emulator.program import Program
+from rackemu.emulator.rounds import looped
 from rackemu.emulator.stopwatch import Stopwatch
 from rackemu.emulator.trial import Trial, no_garbage_collection
 from rackemu.errors import InputError
 from rackemu.network.multicast import strategy_of
-from rackemu.plan import Plan
+from rackemu.plan import Job, Plan
+from rackemu.plan.iteration import Form
 from rackemu.runs import statistics
-from rackemu.runs.evidence import TRIALS_FOR_P99, Evidence, trials_to_meet
+from rackemu.runs.evidence import TRIALS_FOR_INTERVAL, TRIALS_FOR_P99, Evidence, trials_to_meet
 from rackemu.runs.gamma import gammas_of
 from rackemu.runs.memory import needed_bytes, refuse_if_too_big, trial_bytes
 from rackemu.runs.result import Gamma, SchemeResult
@@ -74,7 +76,7 @@ class Experiment:
             trials = min(self._trials_before_stopping(), self.rounds or limits.PRECISION_TRIALS)
         self.trials = trials or max(
             sampler.rounds
-            or (default_trials(scenario.racks.workers) if sampler.risks.is_random else _FEWEST_TRIALS)
+            or default_trials(scenario.racks.workers, scenario.job.passes, sampler.risks.is_random)
             for sampler in self.samplers
         )
         """With a precision, the fewest."""
@@ -145,16 +147,16 @@ class Experiment:
     def one_node_s(self) -> float:
         """The whole job on the fastest worker, with no network."""
         program, job, cluster = self.programs[0], self.scenario.job, self.scenario.racks
-        cost = product_cost(job.rows, job.depth, job.columns)
+        cost = product_cost(job.rows, program.plan.job.depth, job.columns)
         fastest = cluster.speeds[: cluster.workers].argmax(0, keepdims=True)
         prepare = partial(program.prepare, program.plan.answer.block)
-        return float(program.seconds(cost, Phase.COMPUTE, fastest, prepare)[0])
+        return job.passes * float(program.seconds(cost, Phase.COMPUTE, fastest, prepare)[0])
 
     def evidence(self, scheme: int, samples_s: Floats) -> Evidence:
         """From the totals of its first trials."""
         sampler, program = self.samplers[scheme], self.programs[scheme]
         batch = statistics.batches(len(samples_s), sampler.rounds, sampler.burst)
-        longest_s = program.tasks.nominal_s.max()
+        longest_s = program.tasks.nominal_s.max() * program.rounds
         unseen_s, far_tail_s = (
             sampler.risks.hold_up_s(longest_s, len(samples_s)),
             sampler.risks.far_tail_s(longest_s),
@@ -175,16 +177,8 @@ class Experiment:
     @cached_property
     def programs(self) -> list[Program]:
         scenario, plans = self.scenario, self.plans
-        refuse_if_too_big(plans, self.arithmetic)
-        programs = []
-        for scheme, plan in zip(scenario.scheme, plans):
-            multicast = strategy_of(scheme.multicast or scenario.cluster.multicast)
-            operands = self._operands(plan)
-            with blaming(scheme):
-                programs.append(
-                    Program(plan, multicast, Arithmetic(plan, operands) if operands else None, self.stopwatch)
-                )
-        return programs
+        refuse_if_too_big(plans * (scenario.job.passes // (scenario.job.iterations or 1)), self.arithmetic)
+        return [self._program(scheme, plan) for scheme, plan in zip(scenario.scheme, plans)]
 
     def trial(self, scheme: int, number: int, record: bool = False) -> AnyTrial:
         """Not yet started. The same numbers give the same trial, recorded or not."""
@@ -217,13 +211,16 @@ class Experiment:
         program = self.programs[scheme]
         plan = program.plan
         is_coded = self.scenario.scheme[scheme].is_code and plan.redundancy > 1
-        return Facts(
-            plan.workers, plan.redundancy, program.wiring.storage.ratio(), is_coded, gammas_of(program)
+        storage = sum(
+            one.wiring.storage.ratio() for one in (program.loop.rounds if program.loop else [program])
         )
+        return Facts(plan.workers, plan.redundancy, storage, is_coded, gammas_of(program))
 
     def notes_on(self, scheme: int, phases_s: Mapping[str, float | None]) -> Iterator[str]:
         keys, program = self.scenario.scheme[scheme], self.programs[scheme]
         yield from (*program.plan.notes, *bound_by(phases_s))
+        if program.loop and program.loop.form is Form.TWO_PRODUCTS:
+            yield 'an iteration is two rounds, A x and A^T times the residual; kind = "gradient" needs one'
         if own := [key for key in ("multicast", "stragglers") if getattr(keys, key) is not None]:
             yield f"its own {' and '.join(own)} setting applies"
         if not program.arithmetic and program.plan.needs_arithmetic:
@@ -264,7 +261,7 @@ class Experiment:
 
     def _opening(self, scheme: int, number: int, conditions: Conditions) -> Opening | None:
         """Not for the first trial, as one alone would not repay it."""
-        if not number or not is_steady(conditions):
+        if not number or not is_steady(conditions) or self.scenario.job.iterations:
             return None
         if scheme not in self._openings:
             self._openings[scheme] = Opening(self.programs[scheme], conditions)
@@ -274,27 +271,46 @@ class Experiment:
     def _openings(self) -> dict[int, Opening]:
         return {}
 
-    def _plan(self, scheme: Scheme) -> Plan:
-        plan = Plan(self.scenario.job, self.scenario.racks)
+    def _jobs(self, scheme: Scheme) -> list[Job]:
+        """The products that the scheme has to plan."""
+        job = self.scenario.job
+        return Form.of(job, scheme.sums_gradients).jobs(job) if job.iterations else [job]
+
+    def _plan(self, scheme: Scheme, product: int = 0) -> Plan:
+        plan = Plan(self._jobs(scheme)[product], self.scenario.racks)
         with blaming(scheme):
             scheme.build(plan)
             if not plan.posts or plan.answer.check != (plan.a, plan.b):
                 raise InputError("its plan must end with a collector of the answer, such as plan.gather")
         return plan
 
-    def _operands(self, plan: Plan) -> Operands | None:
-        if self.arithmetic == "none":
-            return None
-        return self._full_operands if self.arithmetic == "full" else stand_ins(plan, self.scenario.seed)
+    def _program(self, scheme: Scheme, plan: Plan) -> Program:
+        job, multicast = self.scenario.job, strategy_of(scheme.multicast or self.scenario.cluster.multicast)
+        full = self._full_operands if self.arithmetic == "full" else None
+
+        def program(plan: Plan, operands: Operands | None) -> Program:
+            if self.arithmetic == "scaled":
+                operands = stand_ins(plan, self.scenario.seed)
+            with blaming(scheme):
+                return Program(
+                    plan, multicast, Arithmetic(plan, operands) if operands else None, self.stopwatch
+                )
+
+        if not job.iterations:
+            return program(plan, full)
+        form = Form.of(job, scheme.sums_gradients)
+        plans = [plan, *(self._plan(scheme, product) for product in range(1, len(self._jobs(scheme))))]
+        return looped(job, form, plans, full, program)
 
     @cached_property
     def _full_operands(self) -> Operands:
         return full_operands(self.scenario.job, self.scenario.seed)
 
 
-def default_trials(workers: int) -> int:
-    """Fewer on a large cluster, whose trials cost more and meet more stragglers each."""
-    return min(max(_WORKER_TRIALS // workers, _FEWEST_TRIALS), _MOST_TRIALS)
+def default_trials(workers: int, passes: int = 1, is_random: bool = True) -> int:
+    """Fewer with many workers or iterations, where a trial costs more and meets more stragglers."""
+    fewest = _FEWEST_TRIALS if passes == 1 else TRIALS_FOR_INTERVAL
+    return min(max(_WORKER_TRIALS // (workers * passes), fewest), _MOST_TRIALS) if is_random else fewest
 
 
 def _samplers(scenario: Scenario) -> list[ConditionSampler]:

@@ -12,6 +12,7 @@ from rackemu.runs.result import BusiestLink
 from rackemu.timeline import PHASES
 
 _KEPT_FAILURES = 1000
+_MEANS = ("first_decodable_s", "first_iteration_s", "results_needed", "cross_rack_bytes", "wasted_share")
 
 
 class Tally:
@@ -29,10 +30,7 @@ class Tally:
 
     def add(self, outcome: Outcome) -> None:
         self._totals_s.append(math.nan if outcome.total_s is None else outcome.total_s)
-        figures = {
-            name: getattr(outcome, name)
-            for name in ("first_decodable_s", "results_needed", "cross_rack_bytes", "wasted_share")
-        }
+        figures = {name: getattr(outcome, name) for name in _MEANS}
         if outcome.failure is None:
             self.completed += 1
             figures |= zip(PHASES, outcome.phases_s)

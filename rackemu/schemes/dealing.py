@@ -72,7 +72,7 @@ def task_choices(bounds: Bounds) -> list[int]:
 def finer_cut(job: Job, split: Split, tasks: int) -> Split:
     """One worker's block of the answer as rows and columns of tasks, so that a task's inputs are small."""
     cuts = [(tasks // columns, columns) for columns in range(1, tasks + 1) if tasks % columns == 0]
-    if job.kind == "matvec":
+    if job.has_vector:
         return cuts[0]
     return min(cuts, key=lambda cut: job.rows / (split[0] * cut[0]) + job.columns / (split[1] * cut[1]))
 

@@ -42,7 +42,7 @@ class FlatScheme(SpreadScheme):
         if self.split is None:
             return best_split(job, tasks)
         m, h = self.split
-        if job.kind == "matvec" and h != 1:
+        if job.has_vector and h != 1:
             raise InputError(f"split = [{m}, {h}], but A x is cut by rows only: use [{m * h}, 1]")
         if m * h > tasks:
             raise InputError(f"split = [{m}, {h}] makes {m * h} tasks, but there are workers for {tasks}")

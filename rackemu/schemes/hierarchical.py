@@ -42,7 +42,7 @@ class Hierarchical(Scheme):
         }
 
     def build(self, plan: Plan) -> None:
-        cluster, by_rows = plan.cluster, plan.job.kind == "matvec"
+        cluster, by_rows = plan.cluster, plan.job.has_vector
         outer, code_of = MDS(cluster.racks, self._outer(cluster)), cache(MDS)
         shares = _coded(plan, plan.a if by_rows else plan.b, outer, cluster.master)
         decoded = []

@@ -40,7 +40,7 @@ def _evenly(by_rack: Sequence[int], usable: Sequence[int], count: int) -> Ints:
 
 def best_split(job: Job, tasks: int, exact: bool = False) -> tuple[int, int]:
     """The cut with the least traffic. Unless `exact`, a few workers may idle where that saves much of it."""
-    if job.kind == "matvec":
+    if job.has_vector:
         return tasks, 1
 
     def traffic(split: tuple[int, int]) -> tuple[int, int]:
@@ -64,7 +64,7 @@ def share_s(job: Job, cluster: Cluster, parts: int) -> float:
 
 def is_lopsided(job: Job, split: tuple[int, int]) -> bool:
     """Whether a worker's chunks are much larger than they would be with a few blocks fewer."""
-    if job.kind == "matvec":
+    if job.has_vector:
         return False
     return _input_rows(job, split) > _WORTH_IDLING * min(
         _input_rows(job, cut) for cut in _cuts_below(job, math.prod(split))

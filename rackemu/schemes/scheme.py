@@ -36,6 +36,8 @@ class Scheme(Keys):
     """Whether its redundancy counts as coding, in the verdict on whether coding helps."""
     adapts: ClassVar[bool] = False
     """Whether it starts attempts as a trial goes, so that its keys may matter only in rare trials."""
+    sums_gradients: ClassVar[bool] = False
+    """Whether it plans a whole gradient of least squares, and not each of its two products."""
     given_keys: ClassVar[Sequence[str]] = ()
     """These describe the cluster, so the tuner takes them from the scenario's own scheme of this kind."""
     optional_keys: ClassVar[Sequence[Sequence[str]]] = ()

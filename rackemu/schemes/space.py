@@ -75,7 +75,7 @@ def splits_near(job: Job, tasks: int, like: Split) -> list[Split]:
     """Cuts into about this many tasks: one of much the same shape, and the one with the least traffic."""
     if tasks < 1:
         return []
-    if job.kind == "matvec":
+    if job.has_vector:
         return [(tasks, 1)]
     middle = round(math.sqrt(tasks * like[0] / like[1]))
     rows = sorted(range(max(1, middle - 2), middle + 3), key=lambda m: abs(m - middle))

@@ -41,9 +41,10 @@ class Budget:
         if not 0 < effort <= limits.TUNING_EFFORT:
             raise InputError(f"effort = {effort:g}: must be above 0 and at most {limits.TUNING_EFFORT:,}")
         scenario, workers = experiment.scenario, experiment.scenario.racks.workers
+        passes = scenario.job.passes
         trials = _SMALL_CLUSTER_TRIALS * (_SMALL_CLUSTER / max(workers, _SMALL_CLUSTER)) ** _FALL
-        trials = effort * max(trials, _FEWEST_TRIALS)
-        extension = min(max(_CHEAP_BELOW_WORKERS / workers, 1), _MOST_EXTENSION)
+        trials = effort * max(trials / passes, _FEWEST_TRIALS)
+        extension = min(max(_CHEAP_BELOW_WORKERS / (workers * passes), 1), _MOST_EXTENSION)
         if objective == "p99" and extension > 2:  # a tail takes more trials to see
             trials, extension = trials * extension / 2, 2
         sources = [s for *_, s in scenario.stragglers.sources() if getattr(s, "dist", None) != "constant"]
@@ -52,7 +53,8 @@ class Budget:
         if len(sources) < 2 and not is_redrawn and not any(fault.is_random for fault in scenario.fault):
             distinct = experiment.rounds if sources else 1
         needed = TRIALS_FOR_P99 if objective == "p99" else TRIALS_FOR_INTERVAL
-        fewest = needed if effort >= 1 and default_trials(workers) >= TRIALS_FOR_P99 else FEWEST_FINAL_TRIALS
+        is_cheap = default_trials(workers, passes) >= TRIALS_FOR_P99
+        fewest = needed if effort >= 1 and is_cheap else FEWEST_FINAL_TRIALS
         return cls((1 - _FINAL_SHARE) * trials, _FINAL_SHARE * trials, extension, distinct, fewest)
 
     def final_counts(self, weights: Iterable[float], rounds: int | None) -> range:

@@ -31,7 +31,7 @@ class Screen:
     def compute_s(self, experiment: Experiment, scheme: int) -> Floats | None:
         """In each draw, with no network. None if the scheme or the stragglers cannot be screened."""
         keys, program = experiment.scenario.scheme[scheme], experiment.programs[scheme]
-        if keys.adapts or not self._numbers or not np.isfinite(self._draws).all():
+        if keys.adapts or program.loop or not self._numbers or not np.isfinite(self._draws).all():
             return None
         workers, task_s = program.tasks
         turn = _turns(workers)

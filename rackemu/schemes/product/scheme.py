@@ -69,7 +69,7 @@ class Product(Scheme):
     def build(self, plan: Plan) -> None:
         code = self._code()
         n, k = code.n, code.k
-        axes = len(n) if plan.job.kind == "matvec" else (len(n) + 1) // 2
+        axes = len(n) if plan.job.has_vector else (len(n) + 1) // 2
         sides = (ProductCode(n[:axes], k[:axes]), ProductCode(n[axes:], k[axes:]))
         split = sides[0].data_count, sides[1].data_count
         data = plan.cut(plan.a, split[0]), plan.cut(plan.b, split[1])
