@@ -3,32 +3,51 @@
 import os
 import shutil
 import tempfile
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from rackemu.errors import InputError
+from rackemu.locking import locked
+
+_SCRATCH = ".rackemu-writing-"
+_ABANDONED = (f"{_SCRATCH}*", ".rackemu-staged-*")
+
+
+@contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    """Has the folder to itself, so any scratch files that it finds are those of a writer that was killed."""
+    with saving_in(folder), locked(folder) as is_newly_locked:
+        for pattern in _ABANDONED if is_newly_locked else ():
+            for abandoned in folder.glob(pattern):
+                shutil.rmtree(abandoned, ignore_errors=True)
+        yield
+
+
+@contextmanager
+def scratch_in(folder: Path) -> Iterator[Path]:
+    """A hidden folder, from which files can be renamed into place."""
+    with writing_in(folder):
+        scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=folder))
+        try:
+            yield scratch
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path that replaces `path` once it is whole, so a kill or a full disk loses nothing."""
     target = Path(os.path.realpath(path))
-    scratch = target.with_name(f".{uuid.uuid4().hex}{path.suffix}")
-    try:
+    with scratch_in(target.parent) as folder:
+        scratch = folder / path.name
         scratch.touch()
         if target.exists():
             shutil.copymode(target, scratch)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
-    try:
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -48,4 +67,5 @@ def check_writable(folder: Path) -> None:
     """Also where it is yet to be made."""
     with saving_in(folder):
         nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-        tempfile.TemporaryFile(dir=nearest).close()
+        with tempfile.TemporaryFile(dir=nearest) as probe:
+            probe.write(b"0")  # a full disk still takes an empty file

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rackemu.errors import InputError
-from rackemu.files import check_writable, replacing, saving_in
+from rackemu.files import check_writable, replacing, saving_in, writing_in
 
 _LIST = ".rackemu-checksums"
 
@@ -72,9 +72,11 @@ class Outputs:
     def check(self, inputs: Sequence[Path] = ()) -> None:
         """Refuses before the work what could not be written after it."""
         check_writable(self.folder)
-        listed = self.folder / _LIST
-        written = listed.read_text("ascii", "replace").split() if listed.is_file() else []
-        refuse_to_overwrite((self.folder / name for name in self.names), written, inputs, self.checksum)
+        if self.folder.is_dir():
+            with writing_in(self.folder):
+                listed, paths = self.folder / _LIST, (self.folder / name for name in self.names)
+                written = listed.read_text("ascii", "replace").split() if listed.is_file() else []
+                refuse_to_overwrite(paths, written, inputs, self.checksum)
 
     @contextmanager
     def writing(self) -> Iterator[list[Path]]:
@@ -82,9 +84,10 @@ class Outputs:
 
         Where one is left empty the earlier file is removed, as it would pass for new.
         """
-        self.check()
         with saving_in(self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
+        with writing_in(self.folder):
+            self.check()
             with ExitStack() as stack:
                 scratches = [stack.enter_context(replacing(self.folder / name)) for name in self.names]
                 yield scratches

@@ -104,3 +104,11 @@ def wired():
 @pytest.fixture(scope="session")
 def papers(shared):
     return json.loads((shared / "reference" / "papers.json").read_text())
+
+
+@pytest.fixture
+def full_disk():
+    """A file that takes no bytes."""
+    if not (path := Path("/dev/full")).exists():
+        pytest.skip("no /dev/full")
+    return path

@@ -1,5 +1,8 @@
 import errno
 import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -56,3 +59,31 @@ def test_what_cannot_be_written_is_named(tmp_path, name):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(InputError, match=f"cannot write .*{name}"):
         Outputs.named(tmp_path / name, "export")
+
+
+def test_what_a_killed_writer_left_is_cleared_by_the_next(tmp_path):
+    killed = f"""
+import os, pathlib, rackemu.outputs
+with rackemu.outputs.Outputs(pathlib.Path({str(tmp_path)!r}), ["a", "b"]).writing():
+    os._exit(9)
+"""
+    assert subprocess.run([sys.executable, "-c", killed]).returncode == 9 and any(tmp_path.iterdir())
+    (tmp_path / ".rackemu-staged-x").mkdir()
+    Outputs(tmp_path, ["c"]).check()
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_second_writer_waits_and_takes_none_of_the_firsts_files(tmp_path, monkeypatch):
+    monkeypatch.setattr("rackemu.locking.WAIT_S", 0)
+    pair = Outputs(tmp_path, ["a", "b"])
+    with pair.writing() as (first, _), ThreadPoolExecutor() as threads:
+        first.write_text("1")
+        with pytest.raises(InputError, match="another program has kept it locked"):
+            threads.submit(write, pair, "2", "2").result()
+    assert visible(tmp_path) == {"a": "1"}
+
+
+def test_a_full_disk_is_found_before_the_work(tmp_path, monkeypatch, full_disk):
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: full_disk.open("wb"))
+    with pytest.raises(InputError, match="No space left"):
+        Outputs(tmp_path, ["a"]).check()

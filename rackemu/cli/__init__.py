@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from rackemu.errors import InputError
+from rackemu.machine import reserve_little_if_capped
 from rackemu.names import printable
 from rackemu.version import __version__
 
@@ -27,6 +28,9 @@ COMMANDS = {
     "examples": "list or copy the bundled scenarios and traces",
     "init": "write a commented starter scenario",
 }
+
+_NO_ROOM_FOR_LIBRARY = "failed to map"
+"""The loader's words, as it gives no error number."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -52,14 +56,24 @@ def _chosen_command(words: list[str]) -> str:
 
 
 def _described(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error)
+
+
+def _drop_unwritten_output() -> None:
+    """Or Python would try it again on the way out, and report that too."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def script() -> int:
     """The installed command, which has the process to itself."""
     gc.set_threshold(100_000)  # imports make many objects and no garbage
+    os.environ["VECLIB_MAXIMUM_THREADS"] = "1"  # macOS's BLAS can be limited only before numpy loads
+    reserve_little_if_capped()
     status = main()
     gc.freeze()  # nothing is worth collecting on the way out
     return status
@@ -76,10 +90,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InputError, OSError) as error:
+        _drop_unwritten_output()
         message = "\n".join(map(printable, _described(error).split("\n")))
         print(f"rackemu: {message}", file=sys.stderr)
         return 2
-    except MemoryError:
+    except (MemoryError, ImportError) as error:
+        if isinstance(error, ImportError) and _NO_ROOM_FOR_LIBRARY not in str(error):
+            raise
         print("rackemu: out of memory; try a smaller input", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

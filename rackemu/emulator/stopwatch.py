@@ -17,6 +17,8 @@ Prepare = Callable[[], Callable[[], object]]
 
 _SAME_SHAPE = math.log(1.5)
 """Decodes differ from trial to trial. One this close in flops to a timed one is scaled from it."""
+_SHORTEST_READING_S = 1e-3
+_FINE_TICK_S = _SHORTEST_READING_S / 20
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
@@ -40,15 +42,37 @@ def cpu_seconds(call: Callable[[], object]) -> float:
     with one_blas_thread():
         repeats = 1
         while len(times_s) < (3 if sum(times_s) < 1 else 1) or (len(times_s) < 7 and sum(times_s) < 0.1):
-            start_s = time.thread_time()
-            for _ in range(repeats):
-                call()
-            spent_s = time.thread_time() - start_s
-            if spent_s < 1e-3:  # too short for the clock
+            spent_s = _reading_s(call, repeats)
+            if spent_s < _SHORTEST_READING_S:
                 repeats *= 4
             else:
                 times_s.append(spent_s / repeats)
     return min(times_s)
+
+
+def _reading_s(call: Callable[[], object], repeats: int) -> float:
+    clock, tick_s = _cpu_clock()
+    cpu_start_s, wall_start_s = clock(), time.perf_counter()
+    for _ in range(repeats):
+        call()
+    wall_s, cpu_s = time.perf_counter() - wall_start_s, clock() - cpu_start_s
+    # Both bound the CPU time from above: the wall clock closely on a quiet host, and the other on a busy one.
+    return cpu_s if tick_s <= _FINE_TICK_S else min(wall_s, cpu_s + tick_s)
+
+
+@cache
+def _cpu_clock() -> tuple[Callable[[], float], float]:
+    """With its tick, which is watched for: Windows states 100 ns for a clock that moves every 15.6 ms."""
+    # A BLAS that cannot be held to one thread, such as macOS's Accelerate, is charged for all that it uses.
+    is_limited = bool(_blas().select(user_api="blas").info())
+    clock = time.thread_time if is_limited else time.process_time
+    steps_s = []
+    for _ in range(3):
+        start_s = clock()
+        while (now_s := clock()) == start_s:
+            pass
+        steps_s.append(now_s - start_s)
+    return clock, min(steps_s)
 
 
 @cache

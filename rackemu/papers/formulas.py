@@ -44,4 +44,9 @@ def predict(experiment: Experiment, result: Result) -> list[Prediction]:
 
 def predictions_json(result: Result, predictions: list[Prediction]) -> dict[str, Any]:
     schemes = [prediction.to_json() for prediction in predictions]
-    return {"format": FORMAT, "scenario": result.scenario, "schemes": schemes, "notes": result.notes}
+    return {
+        "format": FORMAT,
+        "scenario": result.to_json()["scenario"],
+        "schemes": schemes,
+        "notes": result.notes,
+    }

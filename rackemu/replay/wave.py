@@ -16,6 +16,7 @@ from rackemu.runs.evidence import TRIALS_FOR_INTERVAL, TRIALS_FOR_P99
 from rackemu.runs.experiment import Experiment
 from rackemu.runs.result import Result
 from rackemu.scenario import Scenario, parse_scenario, with_settings
+from rackemu.stages.layout import size_keys
 from rackemu.stragglers.conditions import ConditionSampler
 from rackemu.stragglers.recorded import TraceSource
 from rackemu.traces.machines import machines
@@ -92,12 +93,10 @@ def _cluster_table(layout: Racks, given: Mapping[str, Any]) -> dict[str, Any]:
     if "cluster.topology" in given:
         return dict(_HARDWARE, uplink=[])
     sizes, host_sizes = layout.sizes, layout.host_sizes or [1]
-    alike = len(set(sizes)) == 1 or "cluster.racks" in given
-    listed = given.get("cluster.workers")
-    racks = len(listed) if isinstance(listed, list) else len(sizes)
-    table = {"racks": racks, "workers": round(sum(sizes) / len(sizes)) if alike else sizes, **_HARDWARE}
-    is_averaged = "cluster.racks" in given and len(set(zip(sizes, host_sizes))) > 1
-    if max(host_sizes) > 1 and listed is None and not is_averaged:
+    cluster = {key.removeprefix("cluster."): value for key, value in given.items() if "." in key}
+    table = size_keys(sizes, cluster) | _HARDWARE
+    is_averaged = "racks" in cluster and len(set(zip(sizes, host_sizes))) > 1
+    if max(host_sizes) > 1 and cluster.get("workers") is None and not is_averaged:
         table["workers_per_host"] = host_sizes if len(set(host_sizes)) > 1 else host_sizes[0]
     return table
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +16,16 @@ from rackemu.stragglers.risks import Risks
 TRIALS_FOR_INTERVAL = 30
 TRIALS_FOR_P99 = 300
 """These have a trial beyond the true p99, 19 times in 20."""
-NO_VARIANCE = "the stragglers' tail is too heavy for a mean to settle, so go by percentiles"
-UNMET_FAULT = "to be sure of meeting the rarest fault"
 _TRIALS_TO_COMPARE = 10
+
+
+class Doubt(NamedTuple):
+    """Why a mean has no interval."""
+
+    reason: str
+    never_settles: bool = False
+    """More trials would not help."""
+    is_unmet_fault: bool = False
 
 
 def trials_to_meet(chance: float) -> int:
@@ -48,19 +56,20 @@ class Evidence:
         return not self.risks.is_random and not np.ptp(np.nan_to_num(self.samples_s))
 
     @cached_property
-    def doubt(self) -> str | None:
-        """Why the mean has no interval."""
+    def doubt(self) -> Doubt | None:
         if self.is_certain or not (mean_s := statistics.statistic(self.samples_s, "mean")):
             return None
         completed = len(np.unique(self.batch[~np.isnan(self.samples_s)]))
         if completed < TRIALS_FOR_INTERVAL:
-            return self.to_have(TRIALS_FOR_INTERVAL, completed)
+            return Doubt(self.to_have(TRIALS_FOR_INTERVAL, completed))
         if self.far_tail_s > mean_s and completed < TRIALS_FOR_P99:
-            return f"with so heavy a tail {self.to_have(TRIALS_FOR_P99, completed)}"
+            return Doubt(f"with so heavy a tail {self.to_have(TRIALS_FOR_P99, completed)}")
         if self.far_tail_s > mean_s and not statistics.has_variance(self.samples_s):
-            return NO_VARIANCE
+            reason = "the stragglers' tail is too heavy for a mean to settle, so go by percentiles"
+            return Doubt(reason, never_settles=True)
         if len(self.samples_s) < (needed := trials_to_meet(self.risks.rarest_fault(mean_s))):
-            return f"it takes {needed:,} trials {UNMET_FAULT}"
+            reason = f"it takes {needed:,} trials to be sure of meeting the rarest fault"
+            return Doubt(reason, is_unmet_fault=True)
         return None
 
     def to_have(self, wanted: int, counted: int) -> str:

@@ -23,8 +23,9 @@ from rackemu.plan import Plan
 from rackemu.runs import statistics
 from rackemu.runs.evidence import TRIALS_FOR_P99, Evidence, trials_to_meet
 from rackemu.runs.gamma import gammas_of
-from rackemu.runs.memory import needed_bytes, refuse_if_too_big, trial_bytes
+from rackemu.runs.memory import needed_bytes, refuse_if_too_big, refuse_if_trials_too_big, trial_bytes
 from rackemu.runs.result import Gamma, SchemeResult
+from rackemu.runs.uplinks import busiest_uplink_s
 from rackemu.runs.verdict import bound_by, verdict
 from rackemu.scenario import Scenario
 from rackemu.scenario.precision import Precision
@@ -150,9 +151,10 @@ class Experiment:
         sampler, program = self.samplers[scheme], self.programs[scheme]
         batch = statistics.batches(len(samples_s), sampler.rounds, sampler.burst)
         longest_s = program.tasks.nominal_s.max()
+        uplink_s = self._uplinks_s[scheme] if sampler.risks.slows_uplinks else 0.0
         unseen_s, far_tail_s = (
-            sampler.risks.hold_up_s(longest_s, len(samples_s)),
-            sampler.risks.far_tail_s(longest_s),
+            sampler.risks.hold_up_s(longest_s, uplink_s, len(samples_s)),
+            sampler.risks.far_tail_s(longest_s, uplink_s),
         )
         if sampler.burst > 1:  # a straggler holds up one burst, which is a part of a batch
             unseen_s /= statistics.BURSTS_PER_BATCH
@@ -179,6 +181,7 @@ class Experiment:
                 programs.append(
                     Program(plan, multicast, Arithmetic(plan, operands) if operands else None, self.stopwatch)
                 )
+        refuse_if_trials_too_big(programs, scenario.scheme, self.trials, self.arithmetic)
         return programs
 
     def trial(self, scheme: int, number: int, record: bool = False) -> AnyTrial:
@@ -258,6 +261,10 @@ class Experiment:
     @cached_property
     def _openings(self) -> dict[int, Opening]:
         return {}
+
+    @cached_property
+    def _uplinks_s(self) -> list[float]:
+        return list(map(busiest_uplink_s, self.programs, (scheme.adapts for scheme in self.scenario.scheme)))
 
     def _plan(self, scheme: Scheme) -> Plan:
         plan = Plan(self.scenario.job, self.scenario.racks)

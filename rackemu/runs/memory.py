@@ -1,12 +1,15 @@
 """Refusing a job that cannot fit, before anything is allocated."""
 
 from collections.abc import Sequence
+from importlib import import_module
 
 from rackemu.codes.decoder import ENTRY_BYTES
 from rackemu.emulator.arithmetic import kept_bytes
+from rackemu.emulator.program import Program
 from rackemu.errors import InputError
 from rackemu.machine import available_bytes
 from rackemu.plan import Plan
+from rackemu.schemes import Scheme
 from rackemu.timeline import Phase
 from rackemu.units import show_bytes
 
@@ -14,6 +17,9 @@ _STAND_IN_BLOCK_BYTES = 1000
 _ALWAYS_FITS = 50e6
 _BYTES_PER_READ, _FEWEST_BYTES_PER_READ = 3000, 550
 _FEWEST_BYTES_PER_TASK = 2000
+_BYTES_PER_DELIVERY, _BYTES_PER_WORKER, _BYTES_PER_TASK, _BYTES_PER_MOVABLE_TASK = 1100, 200, 200, 2200
+_KEPT_SHARE = 0.25
+"""Of a trial's memory, what a scheme keeps from one trial to the next."""
 
 
 def needed_bytes(plans: Sequence[Plan], arithmetic: str) -> float:
@@ -54,4 +60,27 @@ def refuse_if_too_big(plans: Sequence[Plan], arithmetic: str) -> None:
         raise InputError(
             f"{arithmetic} arithmetic needs about {show_bytes(needed)} of memory, "
             f"and {show_bytes(available)} is free; set job.arithmetic = {remedy}"
+        )
+
+
+def refuse_if_trials_too_big(
+    programs: Sequence[Program], schemes: Sequence[Scheme], trials: int, arithmetic: str
+) -> None:
+    """A closer look than `refuse_if_too_big`, now that the transfers are known."""
+    each = [
+        (_BYTES_PER_MOVABLE_TASK if scheme.adapts else _BYTES_PER_TASK) * len(program.tasks.workers)
+        + _BYTES_PER_DELIVERY * len(program.wiring.host)
+        + _BYTES_PER_WORKER * program.cluster.workers
+        for program, scheme in zip(programs, schemes)
+    ]
+    needed = max(each) + (_KEPT_SHARE * sum(each) if trials > 1 else 0.0)
+    if needed <= _ALWAYS_FITS:
+        return
+    if trials > 1:  # the intervals need it after the trials, when there might be no room left to load it
+        import_module("scipy.special")
+    needed += needed_bytes([program.plan for program in programs], arithmetic)
+    if needed > (available := available_bytes()):
+        raise InputError(
+            f"a run on {programs[0].cluster.workers:,} workers needs about {show_bytes(needed)} of memory, "
+            f"and {show_bytes(available)} is free; try fewer workers, tasks or schemes"
         )

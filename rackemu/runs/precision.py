@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rackemu import limits
 from rackemu.runs import statistics
-from rackemu.runs.evidence import NO_VARIANCE, Evidence
+from rackemu.runs.evidence import Evidence
 from rackemu.runs.experiment import Experiment
 from rackemu.runs.tally import Tally
 from rackemu.scenario.precision import Precision
@@ -52,7 +52,7 @@ def _never_settles(experiment: Experiment, tallies: Sequence[Tally]) -> bool:
     return (
         experiment.precision.statistic == "mean"
         and len(tallies[0]) >= _TRIALS_TO_JUDGE_A_TAIL
-        and any(evidence.doubt == NO_VARIANCE for evidence in _evidence(experiment, tallies))
+        and any(one.doubt and one.doubt.never_settles for one in _evidence(experiment, tallies))
     )
 
 

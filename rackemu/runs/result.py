@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from rackemu.arrays import Floats
 from rackemu.errors import InputError, suggestion
 from rackemu.runs.picks import PICKS, Reruns
-from rackemu.scenario.paths import without_home
+from rackemu.scenario.paths import shareable
 from rackemu.timeline import Timeline
 
 if TYPE_CHECKING:
@@ -114,6 +114,8 @@ class Result(Figures):
     timelines: Timelines | None = field(default=None, compare=False)
     extra: dict[str, Any] = field(default_factory=dict, compare=False)
     """A command's own fields of the JSON, such as `replay`."""
+    withheld: list[str] = field(default_factory=list, compare=False)
+    """Those of the notes that say why a figure is missing. A saved run does not mark them."""
 
     def __repr__(self) -> str:
         """Short, as a notebook stores it beside the tables."""
@@ -135,7 +137,7 @@ class Result(Figures):
 
     def to_json(self) -> dict[str, Any]:
         figures = {entry.name: getattr(self, entry.name) for entry in fields(Figures)}
-        figures |= {"scenario": without_home(self.scenario), "schemes": list(map(asdict, self.schemes))}
+        figures |= {"scenario": shareable(self.scenario), "schemes": list(map(asdict, self.schemes))}
         return {"format": FORMAT, **figures, **self.extra}
 
     def with_timelines(self, experiment: "Experiment") -> "Result":

@@ -13,9 +13,6 @@ from rackemu.runs.tally import Tally
 from rackemu.runs.verdict import listed
 from rackemu.timeline import PHASES
 
-MISSING = "There is no"
-"""How a note on a withheld figure starts."""
-
 
 def summarise(
     experiment: Experiment, tallies: Sequence[Tally], answers: dict[str, Floats], interrupted: bool = False
@@ -24,9 +21,8 @@ def summarise(
     evidence = [experiment.evidence(index, tally.samples_s) for index, tally in enumerate(tallies)]
     schemes = [_scheme_result(experiment, index, tally, evidence) for index, tally in enumerate(tallies)]
     trials = len(tallies[0])
-    notes = [*experiment.notes(schemes), *precision_notes(experiment, tallies)]
-    if trials > 1 and not experiment.scenario.stage:
-        notes += _missing_figures(schemes, evidence)
+    withheld = [] if trials == 1 or experiment.scenario.stage else list(_missing_figures(schemes, evidence))
+    notes = [*experiment.notes(schemes), *precision_notes(experiment, tallies), *withheld]
     if interrupted:
         notes.append(f"Interrupted: these are the {trials} trials that every scheme finished.")
     tables = experiment.scenario.tables() | {"trials": trials}
@@ -40,6 +36,7 @@ def summarise(
         _measured(experiment),
         interrupted,
         answers,
+        withheld=withheld,
     )
 
 
@@ -47,9 +44,9 @@ def _missing_figures(schemes: Sequence[SchemeResult], evidence: Sequence[Evidenc
     for doubt in dict.fromkeys(filter(None, (one.doubt for one in evidence))):
         names = [scheme.name for scheme, one in zip(schemes, evidence) if one.doubt == doubt]
         whose = "" if len(names) == len(schemes) else f" for {listed(names, 'or')}"
-        yield f"{MISSING} 95% interval{whose}: {doubt}."
+        yield f"There is no 95% interval{whose}: {doubt.reason}."
     if short := next((one for one in evidence if not one.has_p99), None):
-        yield f"{MISSING} p99: {short.to_have(TRIALS_FOR_P99, short.independent)}."
+        yield f"There is no p99: {short.to_have(TRIALS_FOR_P99, short.independent)}."
 
 
 def _scheme_result(

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from rackemu.names import counted
-from rackemu.runs.evidence import UNMET_FAULT, Evidence
+from rackemu.runs.evidence import Evidence
 from rackemu.runs.result import SchemeResult
 from rackemu.units import show_time
 
@@ -44,7 +44,7 @@ def verdict(schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> st
     else:
         rival = None
         doubt += _on_the_best_code(best, next((scheme for scheme in ranked if scheme.is_coded), None), close)
-    if any(UNMET_FAULT in (one.doubt or "") for one in evidence):
+    if any(one.doubt and one.doubt.is_unmet_fault for one in evidence):
         doubt += " A fault too rare for these trials could change this."
     rival = rival or (schemes[0] if order[0] else ranked[1])
     name = rival.name

@@ -5,7 +5,7 @@ from pathlib import Path
 from rackemu.files import write_text
 from rackemu.outputs import Outputs
 from rackemu.scenario.model import Scenario
-from rackemu.scenario.paths import relative_to
+from rackemu.scenario.paths import loadable_from
 
 _UNUSED = dict.fromkeys(["nic", "uplink", "speed", "memory"], "unlimited") | {
     "workers_per_host": 1,
@@ -15,10 +15,10 @@ _UNUSED = dict.fromkeys(["nic", "uplink", "speed", "memory"], "unlimited") | {
 
 
 def scenario_toml(scenario: Scenario, folder: Path) -> str:
-    """For a file in `folder`. Paths within it are written relative, so that all can move together."""
+    """For a file in `folder`. Paths near it are written relative, so that all can move together."""
     import tomli_w
 
-    tables = relative_to(scenario.tables(derived=False), folder.resolve())
+    tables = loadable_from(scenario.tables(derived=False), folder.resolve())
     if scenario.stage:  # it has no matrices or links
         tables["cluster"] = {
             key: value for key, value in tables["cluster"].items() if value != _UNUSED.get(key)

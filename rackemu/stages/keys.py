@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from rackemu.errors import InputError, about
+from rackemu.stages.layout import size_keys
 from rackemu.stragglers.recorded import Label, TraceKeys
 from rackemu.units import TIME
 
@@ -52,11 +53,7 @@ def with_recorded_tables(tables: dict[str, Any], context: Any) -> dict[str, Any]
         )
     recorded: dict[str, Any] = {"nic": "unlimited", "speed": "unlimited"}
     if "topology" not in cluster:
-        sizes = stage.rack_sizes
-        is_alike = len(set(sizes)) == 1 or "racks" in cluster
-        recorded |= {"uplink": "unlimited", "workers": round(sum(sizes) / len(sizes)) if is_alike else sizes}
-        if not isinstance(cluster.get("workers"), list):
-            recorded["racks"] = len(sizes)
+        recorded |= {"uplink": "unlimited", **size_keys(stage.rack_sizes, cluster)}
     job = _JOB | {"task_overhead": TIME.write(round(stage.overhead_s, 6))} | job
     return tables | {"cluster": recorded | cluster, "job": job}
 

@@ -41,6 +41,7 @@ class Risks:
             if not isinstance(source, Constant)
         ]
         self.is_random = bool(self._faults or self._sources)
+        self.slows_uplinks = any(key == "uplink_slowdown" for key, *_ in self._sources)
 
     @property
     def rarest_share(self) -> float:
@@ -59,20 +60,31 @@ class Risks:
                 chances.append(chance)
         return min(chances)
 
-    def hold_up_s(self, task_s: float, trials: int) -> float:
-        """What waiting for the worst straggler would add. Less, if it is too rare for these trials."""
-        added_s = 0.0
+    def hold_up_s(self, task_s: float, uplink_s: float, trials: int) -> float:
+        """What waiting for the worst straggler would add. Less, if it is too rare for these trials.
+
+        `uplink_s` is what the busiest uplink needs for its transfers.
+        """
+        on_tasks_s = on_uplinks_s = 0.0
         for (key, source, _), worst in zip(self._sources, self._worst):
-            slowed_s = task_s + added_s
+            is_on_uplinks = key == "uplink_slowdown"
+            slowed_s = uplink_s + on_uplinks_s if is_on_uplinks else task_s + on_tasks_s
             costs_s = (
                 min(trials * one.chance, 1) * _cost_s(key, source, one.value, slowed_s) for one in worst
             )
-            added_s += max(costs_s, default=0.0)
-        return float(added_s)
+            if is_on_uplinks:
+                on_uplinks_s += max(costs_s, default=0.0)
+            else:
+                on_tasks_s += max(costs_s, default=0.0)
+        return float(on_tasks_s + on_uplinks_s)
 
-    def far_tail_s(self, task_s: float) -> float:
+    def far_tail_s(self, task_s: float, uplink_s: float) -> float:
         """What one draw in 100,000 adds, from the sources with a heavy tail."""
-        return max((_cost_s(*heavy, task_s) for heavy in self._far_draws), default=0.0)
+        costs_s = (
+            _cost_s(key, source, value, uplink_s if key == "uplink_slowdown" else task_s)
+            for key, source, value in self._far_draws
+        )
+        return max(costs_s, default=0.0)
 
     @cached_property
     def _worst(self) -> list[list[_Straggler]]:
@@ -103,9 +115,8 @@ def _worst_of(source: Distribution | TraceSource, sampler: Sampler) -> Iterator[
         yield _Straggler(float(sampler.pool.max()), _at_least_one(1 / len(sampler.pool), sampler.independent))
 
 
-def _cost_s(key: str, source: Distribution | TraceSource, value: float, task_s: float) -> float:
-    """A slow uplink is taken to slow about a task's worth of transfers."""
-    cost_s = task_s * max(value - 1, 0.0) if key.endswith("slowdown") else value
+def _cost_s(key: str, source: Distribution | TraceSource, value: float, slowed_s: float) -> float:
+    cost_s = slowed_s * max(value - 1, 0.0) if key.endswith("slowdown") else value
     return min(cost_s, source.lasts or math.inf)
 
 

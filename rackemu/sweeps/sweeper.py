@@ -4,7 +4,7 @@ import copy
 from collections import OrderedDict, deque
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from rackemu.runs.stage_experiment import experiment_of
 from rackemu.runs.summary import summarise
 from rackemu.runs.tally import Tally
 from rackemu.scenario import Scenario
+from rackemu.scenario.paths import shareable, shareable_text
 from rackemu.sweeps.grid import Grid
 from rackemu.sweeps.store import Inputs, Store, digest, key_of
 
@@ -48,7 +49,17 @@ class Sweep:
     interrupted: bool
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, **vars(self), "points": [point.to_json() for point in self.points]}
+        shared = self.for_sharing()
+        return {"format": FORMAT, **vars(shared), "points": [point.to_json() for point in shared.points]}
+
+    def for_sharing(self) -> "Sweep":
+        """Without the user's folders in its swept values and its errors."""
+        axes, *settings = shareable([self.axes, *(point.settings for point in self.points)])
+        points = [
+            Point(own, point.result, point.error and shareable_text(point.error))
+            for own, point in zip(settings, self.points)
+        ]
+        return replace(self, axes=axes, points=points)
 
 
 def run_grid(

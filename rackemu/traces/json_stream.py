@@ -10,7 +10,7 @@ import msgspec
 
 from rackemu import limits
 from rackemu.errors import InputError
-from rackemu.traces.parts import Part
+from rackemu.traces.parts import BLOCK_CHARS, Part
 
 _BETWEEN = re.compile(r"(?:[\s,\[\]]+|(?:#|//|```).*)*+")
 _DECODER = json.JSONDecoder(strict=False)
@@ -46,8 +46,8 @@ def json_objects(part: Part) -> Iterator[dict[str, Any]]:
         text += block or ""
         if block is not None and len(text) < retry_at:
             continue
-        position = 0
-        while (gap := _BETWEEN.match(text, position)) and (position := gap.end()) < len(text):
+        position, is_open = 0, retry_at > BLOCK_CHARS and _breaks_off(text)
+        while not is_open and (gap := _BETWEEN.match(text, position)) and (position := gap.end()) < len(text):
             try:
                 found, end = _DECODER.raw_decode(text, position)
             except RecursionError as error:
@@ -71,3 +71,12 @@ def json_objects(part: Part) -> Iterator[dict[str, Any]]:
         if len(text) > limits.TRACE_OBJECT_BYTES:
             raise InputError(f"a JSON object is over the limit of {limits.TRACE_OBJECT_BYTES // 2**20} MiB")
     part.cut_short |= bool(text)
+
+
+def _breaks_off(text: str) -> bool:
+    """Whether its first object has no end yet. Scanning tells this far sooner than building the object."""
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError) as error:
+        return "truncated" in str(error)
+    return False

@@ -90,13 +90,19 @@ class Part:
     def text(self) -> str:
         """All of it, for a JSON document, which has no lines to go by."""
         most = min(limits.TRACE_DOCUMENT_BYTES, available_bytes() // _COPIES_OF_A_DOCUMENT)
+        blocks, chars = [], 0
         with self.binary() as stream:
-            text = io.TextIOWrapper(stream, self._encoding, "replace", newline="").read(int(most) + 1)
-        if len(text) > most:
-            raise InputError(
-                f"it is over the limit of {most // 2**20:,.0f} MiB for one JSON document here; split it"
-            )
-        return text.lstrip("\ufeff")
+            text = io.TextIOWrapper(stream, self._encoding, "replace", newline="")
+            while block := text.read(BLOCK_CHARS):
+                blocks.append(block)
+                chars += len(block)
+                # A forecast from the first blocks counts half, as the rest may be packed less tightly.
+                if max(self.size_bytes, chars, chars / self._share_read / 2) > most:
+                    raise InputError(
+                        f"it is over the limit of {most // 2**20:,.0f} MiB for one JSON document here;"
+                        " split it"
+                    )
+        return "".join(blocks).lstrip("\ufeff")
 
     def blocks(self) -> Iterator[str]:
         """The text in runs of whole lines, each ended by a line feed."""

@@ -10,6 +10,7 @@ from types import ModuleType
 import polars as pl
 
 from rackemu.errors import InputError
+from rackemu.machine import address_room_bytes
 from rackemu.traces import formats
 from rackemu.traces.formats import chrome, unreadable
 from rackemu.traces.hints import Hints
@@ -17,11 +18,14 @@ from rackemu.traces.model import ALL, FAILED, SUCCEEDED, UNNAMED, Trace, by_reas
 from rackemu.traces.parts import Part
 from rackemu.traces.paths import files_of, parts_of
 from rackemu.traces.tables import reader as table
+from rackemu.units import show_bytes
 
 _FORMATS = [
     import_module(f"{formats.__name__}.{found.name}") for found in pkgutil.iter_modules(formats.__path__)
 ]
 _KEPT_TRACES = 8
+_LIBRARY_BYTES = 250e6
+"""Of address space. With less, polars and scipy abort or hang where they should raise an error."""
 _kept: OrderedDict[str, Trace] = OrderedDict()
 
 
@@ -31,6 +35,11 @@ def read_trace(path: str | Path | Sequence[Path], hints: Hints | None = None) ->
     hints = hints or Hints()
     files = files_of(paths)
     key = repr([hints, *((file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files)])
+    if not _kept and (room_bytes := address_room_bytes()) < _LIBRARY_BYTES:
+        raise InputError(
+            f"reading a trace needs {show_bytes(_LIBRARY_BYTES)} of memory or more, "
+            f"and ulimit leaves {show_bytes(room_bytes)}"
+        )
     if key not in _kept:
         name = paths[0].resolve().name + (f" and {len(paths) - 1} more" if paths[1:] else "")
         try:

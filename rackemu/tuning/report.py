@@ -10,6 +10,7 @@ from typing import Any
 from rackemu.runs.result import Result, SchemeResult, Speedup
 from rackemu.runs.verdict import WORTH_A_CODE, listed, reason, times
 from rackemu.scenario import Scenario, save_scenario, scenario_toml
+from rackemu.scenario.paths import shareable
 from rackemu.schemes.registry import BASELINES
 from rackemu.tuning.constraints import Constraints
 from rackemu.units import show_time
@@ -67,7 +68,7 @@ class Tuning:
     def to_json(self) -> dict[str, Any]:
         document = self.result.to_json()
         for scheme, finalist in zip(document["schemes"], self.finalists):
-            scheme |= asdict(finalist)
+            scheme |= asdict(finalist) | {"keys": shareable(finalist.keys)}
             del scheme["notable_keys"]
         search = {"candidates": len(self.candidates), "trials": sum(c.trials for c in self.candidates)}
         return document | asdict(self.constraints) | {"coding_helps": self.coding_helps, "search": search}

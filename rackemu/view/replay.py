@@ -5,7 +5,6 @@ from rich.console import Group, RenderableType
 from rackemu.replay.report import Findings
 from rackemu.runs.advice import CAUSE_NAMES
 from rackemu.runs.result import Result
-from rackemu.runs.summary import MISSING
 from rackemu.traces.model import quoted
 from rackemu.units import show_time
 from rackemu.view.bullets import bullets
@@ -35,8 +34,8 @@ def replay_report(result: Result, findings: Findings, with_details: bool) -> Ren
         parts += ["", table(_causes(findings)), "", plain("Assumed", "bold")]
         parts.append(bullets([*setting(result), *findings.assumptions, *notes]))
     else:
-        if missing := [note for note in result.notes if note.startswith(MISSING)]:
-            parts += ["", bullets(missing)]
+        if result.withheld:
+            parts += ["", bullets(result.withheld)]
         others = (
             "--group replays another, and " if findings.other_stages or findings.unscreened_stages else ""
         )

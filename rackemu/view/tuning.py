@@ -13,6 +13,7 @@ from rackemu.names import counted
 from rackemu.outputs import Outputs
 from rackemu.runs.result import Speedup
 from rackemu.runs.saved import save
+from rackemu.scenario.paths import shareable
 from rackemu.tuning.report import Tuning
 from rackemu.view.bullets import bullets
 from rackemu.view.comparison import Sheet, remarks, remedy_sheet, setting, sheets, table
@@ -80,7 +81,7 @@ def save_tuning(tuning: Tuning, folder: Path) -> None:
 def _write_candidates(tuning: Tuning, path: Path) -> None:
     keys = list(dict.fromkeys(key for candidate in tuning.candidates for key in candidate.keys))
     rows = (
-        [*(_cell(c.keys.get(key)) for key in keys), c.trials, c.completed, c.objective_s]
+        [*(_cell(shareable(c.keys.get(key))) for key in keys), c.trials, c.completed, c.objective_s]
         for c in tuning.candidates
     )
     write_csv(path, [*keys, "trials", "completed", f"{tuning.constraints.objective}_s"], rows)

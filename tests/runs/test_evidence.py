@@ -134,3 +134,31 @@ def test_insurance_that_loses_most_trials_is_still_ahead(burst, has_interval):
     result = rackemu.run(scenario, trials=400, jobs=1)
     assert bool(result["mds"].total_s.ci95) == has_interval
     assert result.verdict.startswith("mds is fastest") and "noise" not in result.verdict
+
+
+HEAVY_UPLINKS = {"uplink_slowdown": {"dist": "pareto", "shape": 1.5}}
+
+
+@pytest.mark.parametrize(("multicast", "copies"), [("relay", 1), ("unicast", 4)])
+def test_a_slow_uplink_costs_what_it_carries(multicast, copies):
+    """A rack takes x, of 80 bytes, and returns four results of 800 bytes."""
+    job = ONE_SECOND | {"a": [800, 10], "preloaded": "a"}
+    slow = {"uplink_slowdown": {"dist": "share", "p": 0.5, "value": 11}}
+    settings = {"cluster__uplink": "1 kB/s", "cluster__multicast": multicast}
+    run = experiment(UNCODED, racks=2, job=job, stragglers=slow, **settings)
+    assert run.evidence(0, np.ones(100)).unseen_s == pytest.approx(10 * (80 * copies + 3200) / 1000)
+
+
+def test_a_heavy_tail_on_idle_uplinks_does_not_hide_a_gain():
+    """Uncoded takes 1/8 s, or 10 times that in a third of the trials. Transfers take nanoseconds."""
+    stragglers = HEAVY_UPLINKS | {"slowdown": {"dist": "share", "p": 0.05, "value": 10}}
+    schemes = UNCODED, {"kind": "mds", "k": 5}
+    scenario = tables(*schemes, racks=2, job=ONE_SECOND, stragglers=stragglers, cluster__uplink="1 TB/s")
+    result = rackemu.run(scenario, trials=100, jobs=1)
+    assert result["mds"].speedup.ci95[0] > 1 and "noise" not in result.verdict
+
+
+def test_a_heavy_tail_on_busy_uplinks_counts_however_short_the_tasks():
+    job = MATVEC | {"work": "1 ns", "arithmetic": "none"}
+    scenario = tables(UNCODED, racks=2, job=job, stragglers=HEAVY_UPLINKS, cluster__uplink="1 kB/s")
+    assert rackemu.run(scenario, trials=40, jobs=1).best.total_s.ci95 is None

@@ -8,6 +8,7 @@ import tarfile
 import zipfile
 
 import cramjam
+import polars as pl
 import pytest
 from traces.samples import (
     ALIBABA_2017,
@@ -24,7 +25,7 @@ from traces.samples import (
 
 from rackemu.errors import InputError
 from rackemu.traces import parts
-from rackemu.traces.formats.slurm.nodes import expand_nodes
+from rackemu.traces.formats.slurm.nodes import expand_nodes, node_table
 from rackemu.traces.reading import read_trace
 
 SPARK_ATTEMPTS = [(1, "ok"), (2, "ok"), (3, "ok"), (4, "failed"), (5, "killed"), (2, "ok"), (8, "unfinished")]
@@ -317,4 +318,4 @@ def test_node_lists():
         "r2n2x",
     ]
     with pytest.raises(InputError, match="too many"):
-        expand_nodes("a[1-99999]b[1-99999]")
+        node_table(pl.Series(["a[1-99999]b[1-99999]"]))

@@ -1,5 +1,6 @@
 """Handing an experiment's trials to a pool, and tallying them in order."""
 
+import gc
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -117,4 +118,6 @@ def _run_batch(
         outcomes.append(trial.run())
         if wants_answer and answer is None and experiment.arithmetic == "full" and trial.answer is not None:
             answer = trial.answer[:, 0] if len(job.shapes[1]) == 1 else trial.answer
+        del trial
+        gc.collect(1)  # its parts refer to each other, and Python would let those of many trials pile up
     return outcomes, answer

@@ -22,7 +22,9 @@ CONNECT_S = 10
 """How long a scheduler may take to answer."""
 UNSTAFFED_S = 60
 """How long a scheduler may go without workers."""
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 
 
 class LocalExecutor:
@@ -56,9 +58,15 @@ class LocalExecutor:
         return self._processes
 
     def store(self, key: str, pickled: bytes) -> Path:
-        self._folder = self._folder or tempfile.TemporaryDirectory(prefix="rackemu-")
-        path = Path(self._folder.name, key)
-        path.write_bytes(pickled)
+        try:
+            self._folder = self._folder or tempfile.TemporaryDirectory(prefix="rackemu-")
+            path = Path(self._folder.name, key)
+            path.write_bytes(pickled)
+        except OSError as error:
+            raise PoolError(
+                f"cannot write a temporary file for the other processes: {error.strerror}; "
+                "set TMPDIR to another folder, or use one job"
+            ) from None
         return path
 
     def discard(self, stored: Path) -> None:

@@ -6,18 +6,16 @@ to `_READY` is the one step that commits them. Readers look there first, until t
 
 import json
 import os
-import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
 from rackemu.errors import InputError
-from rackemu.files import check_writable, saving_in
+from rackemu.files import check_writable, saving_in, scratch_in, writing_in
 from rackemu.outputs import content_digest, is_as_written, refuse_to_overwrite
 
 MANIFEST = "manifest.json"
-_SCRATCH, _READY = ".rackemu-writing-", ".rackemu-ready"
+_READY = ".rackemu-ready"
 
 Writer = Callable[[IO[bytes]], object]
 
@@ -25,27 +23,24 @@ Writer = Callable[[IO[bytes]], object]
 def check_room(folder: Path, names: Iterable[str], inputs: Sequence[Path]) -> None:
     """Refuses a folder that cannot be written, has one of these names taken, or would lose an input."""
     check_writable(folder)
-    _move_into_place(folder)
-    _refuse_clashes(folder, [*names, MANIFEST], inputs)
+    if folder.is_dir():
+        with writing_in(folder):
+            _move_into_place(folder)
+            _refuse_clashes(folder, [*names, MANIFEST], inputs)
 
 
 def replace_files(
     folder: Path, writers: Mapping[str, Writer], index: dict[str, Any], inputs: Sequence[Path]
 ) -> None:
     """Files of the earlier set that are not written again are removed. `index` goes into the manifest."""
-    check_room(folder, writers, inputs)
-    folder.mkdir(parents=True, exist_ok=True)
-    for abandoned in folder.glob(f"{_SCRATCH}*"):
-        shutil.rmtree(abandoned, ignore_errors=True)
-    scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=folder))
-    try:
-        with saving_in(folder):
-            checksums = {name: _write(scratch / name, writer) for name, writer in writers.items()}
-            _write(scratch / MANIFEST, json_writer({"program": "rackemu", **index, "sha256": checksums}))
-            scratch.rename(folder / _READY)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-    _move_into_place(folder)
+    with saving_in(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    with scratch_in(folder) as scratch:
+        check_room(folder, writers, inputs)
+        checksums = {name: _write(scratch / name, writer) for name, writer in writers.items()}
+        _write(scratch / MANIFEST, json_writer({"program": "rackemu", **index, "sha256": checksums}))
+        scratch.rename(folder / _READY)
+        _move_into_place(folder)
 
 
 def locate(folder: Path, name: str) -> Path:

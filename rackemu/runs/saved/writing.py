@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any
 
 import msgspec
 import numpy as np
 
+from rackemu.arrays import Floats
 from rackemu.runs.picks import PICKS
 from rackemu.runs.result import FORMAT, Result
 from rackemu.runs.saved.folder import Writer, check_room, json_writer, replace_files
 from rackemu.runs.saved.layout import ARRAYS, OPTIONAL_ARRAYS, RESULT, TIMELINES, Entry, Index, answer_files
-from rackemu.scenario.paths import input_files
+from rackemu.scenario.paths import input_files, possible_inputs
 from rackemu.timeline import Timeline
 
 
@@ -33,7 +35,7 @@ def save(result: Result, folder: Path) -> None:
         for timeline in picks.values()
     }
     writers: dict[str, Writer] = {
-        file: partial(np.save, arr=result.answers[name], allow_pickle=False) for name, file in answers.items()
+        file: partial(_write_answer, result.answers[name]) for name, file in answers.items()
     }
     writers |= {TIMELINES: partial(_write_arrays, timelines), RESULT: json_writer(result.to_json())}
     index = Index(
@@ -42,7 +44,13 @@ def save(result: Result, folder: Path) -> None:
         [{pick: timeline.trial for pick, timeline in picks.items()} for picks in picked],
         {key: Entry(t.end_s, t.failure, t.grid.k if t.grid else None) for key, t in timelines.items()},
     )
-    replace_files(folder, writers, msgspec.to_builtins(index), input_files(result.scenario))
+    inputs = [*input_files(result.scenario), *possible_inputs(result.scenario, folder)]
+    replace_files(folder, writers, msgspec.to_builtins(index), inputs)
+
+
+def _write_answer(answer: Floats, file: IO[bytes]) -> None:
+    # Given the file itself, numpy writes in C, which hides a full disk or misses it altogether.
+    np.save(SimpleNamespace(write=file.write), answer, allow_pickle=False)
 
 
 def _write_arrays(timelines: dict[str, Timeline], file: IO[bytes]) -> None:

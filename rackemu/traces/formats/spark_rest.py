@@ -7,6 +7,7 @@ import msgspec
 import polars as pl
 
 from rackemu.errors import InputError
+from rackemu.traces.formats.spark.partitions import partition_of
 from rackemu.traces.hints import Hints
 from rackemu.traces.json_stream import has_keys, json_records
 from rackemu.traces.model import SUCCEEDED, Trace, first_reason, quoted
@@ -109,7 +110,7 @@ def _rows(stage: _Item, file: str) -> Iterator[tuple[object, ...]]:
             group,
             file,
             task.task_id,
-            task.partition_id if task.partition_id >= 0 else task.index + (stage.attempt_id << 32),
+            partition_of(task.partition_id, task.index, stage.attempt_id),
             # Before Spark 2.1 a task had no status, and no duration.
             task.status
             or ("FAILED" if task.error_message else "SUCCESS" if task.task_metrics else "RUNNING"),

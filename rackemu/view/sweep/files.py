@@ -36,6 +36,7 @@ def sweep_files(folder: Path) -> Outputs:
 
 
 def save_sweep(sweep: Sweep, folder: Path) -> None:
+    sweep = sweep.for_sharing()
     keys = [f"set.{key}" if key in _COLUMNS else key for key in sweep.axes]
     panels = curves(sweep)
     with sweep_files(folder).writing() as (document, rows, mean, p99, fastest):

@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -74,7 +75,7 @@ def test_save_writes_the_json_the_timelines_and_the_answers(cli, tmp_path):
 def test_the_median_the_slowest_and_a_shared_trial_are_kept(race, tmp_path):
     race.save(tmp_path)
     loaded = rackemu.load(tmp_path)
-    assert loaded == race
+    assert loaded.to_json() == race.to_json()
     picked = [loaded.timeline("uncoded", pick) for pick in ("median", "slowest")]
     assert [(timeline.trial, timeline.end_s) for timeline in picked] == [(2, 10), (1, 20)]
     assert {loaded.timeline(scheme.name).trial for scheme in race.schemes} == {2}
@@ -335,6 +336,32 @@ def test_an_earlier_answer_that_is_now_an_input_is_not_replaced(cli, tmp_path, n
     assert contents(tmp_path) == before
 
 
+def test_a_loaded_run_still_spares_its_inputs(cli, tmp_path):
+    cli("run", scenario_file(tmp_path, "first"), "--save", tmp_path)
+    path = scenario_file(tmp_path, "second", job={"kind": "matmul", "a": "first.npy", "b": "first.npy"})
+    rackemu.run(path).save(tmp_path / "other")
+    with pytest.raises(rackemu.InputError, match=r"first\.npy .* is an input"):
+        rackemu.load(tmp_path / "other").save(tmp_path)
+
+
+def test_saves_side_by_side_leave_one_whole_run(old_and_new, tmp_path):
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda result: result.save(tmp_path / "old"), old_and_new * 4))
+    assert any(is_whole(tmp_path / "old", result) for result in old_and_new)
+    assert len(names_in(tmp_path / "old")) == 5
+
+
+@forks
+def test_an_answer_that_finds_no_room_names_the_cause(race, tmp_path):
+    def save():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10**5, 10**5))
+        with pytest.raises(rackemu.InputError, match=os.strerror(errno.EFBIG)):
+            replace(race, answers={"uncoded": np.ones(10**5)}).save(tmp_path)
+
+    race.save(tmp_path)
+    assert in_child(save) == 0
+
+
 def test_a_link_never_takes_another_folders_files(race, tmp_path):
     other = shutil.copytree(FIXTURE, tmp_path / "other")
     for name, target in ((".rackemu-ready", other), ("result.json", other / "result.json")):
@@ -356,8 +383,8 @@ def test_a_pipe_in_the_folder_is_not_waited_for(cli, race, tmp_path, name):
 
 
 def test_the_users_folders_stay_out_of_what_is_shared(cli, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(home := tmp_path / "someone"))
-    (folder := home / "plans").mkdir(parents=True)
+    (folder := tmp_path / "someone" / "plans").mkdir(parents=True)
+    monkeypatch.chdir(folder.parent)
     path = scenario_file(folder, "coded", stragglers=delays(folder, range(16)), trials=1)
     cli("run", path, "--save", tmp_path / "run")
     assert not any(b"someone" in data for data in contents(tmp_path / "run").values())

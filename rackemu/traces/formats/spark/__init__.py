@@ -10,7 +10,8 @@ import msgspec
 import polars as pl
 
 from rackemu.errors import InputError
-from rackemu.traces.formats.spark.events import Event, Metrics, TaskInfo
+from rackemu.traces.formats.spark.events import Event, Metrics
+from rackemu.traces.formats.spark.partitions import partition_of
 from rackemu.traces.formats.spark.settings import speculation_rule
 from rackemu.traces.hints import Hints
 from rackemu.traces.model import SUCCEEDED, Executor, Trace, first_reason, quoted
@@ -92,7 +93,8 @@ class _Log:
             task = event.task_info
             if task and event.event in ("SparkListenerTaskStart", "SparkListenerTaskEnd"):
                 status = event.task_end_reason.reason if event.task_end_reason else ""
-                names = task.task_id, _partition(task, event.stage_attempt_id), event.stage_id
+                partition = partition_of(task.partition_id, task.index, event.stage_attempt_id)
+                names = task.task_id, partition, event.stage_id
                 times, place = (task.launch_time, task.finish_time), (task.host, task.executor_id)
                 row = (*names, status, *times, *place, *_measures(event.task_metrics))
                 if status:
@@ -147,13 +149,6 @@ class _Log:
 
 def _frame(rows: Sequence[tuple[object, ...]]) -> pl.DataFrame:
     return pl.DataFrame(rows, _ROW, orient="row", strict=False)
-
-
-def _partition(task: TaskInfo, stage_attempt: int) -> int | None:
-    """Logs before Spark 3.3 have only an index, which a stage's second attempt counts anew."""
-    if task.partition_id >= 0:
-        return task.partition_id
-    return None if task.index is None else task.index + (stage_attempt << 32)
 
 
 def _measures(metrics: Metrics | None) -> tuple[float | None, ...]:
