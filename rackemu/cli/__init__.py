@@ -88,7 +88,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         import_module(f"rackemu.cli.{command}").main(command_parser(command).parse_args(words[1:]))
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_unwritten_output()
     except (InputError, OSError) as error:
         _drop_unwritten_output()
         message = "\n".join(map(printable, _described(error).split("\n")))

@@ -94,7 +94,7 @@ def _cluster_table(layout: Racks, given: Mapping[str, Any]) -> dict[str, Any]:
         return dict(_HARDWARE, uplink=[])
     sizes, host_sizes = layout.sizes, layout.host_sizes or [1]
     cluster = {key.removeprefix("cluster."): value for key, value in given.items() if "." in key}
-    table = size_keys(sizes, cluster) | _HARDWARE
+    table = (size_keys(sizes, cluster) or {"racks": len(cluster["workers"])}) | _HARDWARE
     is_averaged = "racks" in cluster and len(set(zip(sizes, host_sizes))) > 1
     if max(host_sizes) > 1 and cluster.get("workers") is None and not is_averaged:
         table["workers_per_host"] = host_sizes if len(set(host_sizes)) > 1 else host_sizes[0]
