@@ -122,3 +122,11 @@ def dask(six_workers):
     yield six_workers
     six_workers.restore()
     eventually(six_workers.holds_nothing)
+
+
+@pytest.fixture
+def full_disk():
+    """A file that takes no bytes."""
+    if not (path := Path("/dev/full")).exists():
+        pytest.skip("no /dev/full")
+    return path

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, default_client
+from distributed.comm import get_address_host
 
 from rackemu.errors import PoolError
 from rackemu.machine import ONE_BLAS_THREAD
@@ -21,6 +22,17 @@ CONNECT_S = 10
 UNSTAFFED_S = 60
 """How long a scheduler may go without workers."""
 _LOOPBACK = "127.0.0.1"
+
+
+def current_client() -> Any:
+    try:
+        return default_client()
+    except ValueError:
+        return None
+
+
+def machine_of(address: str) -> str:
+    return str(get_address_host(address))
 
 
 @contextmanager

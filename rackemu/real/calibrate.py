@@ -7,11 +7,9 @@ from itertools import cycle, groupby, zip_longest
 from statistics import median
 from typing import Any
 
-from distributed.comm import get_address_host
-
 from rackemu import units
 from rackemu.errors import InputError, PoolError
-from rackemu.executor.clients import client_at
+from rackemu.executor.clients import client_at, machine_of
 from rackemu.executor.gauges import Gauges, Pair
 from rackemu.executor.seats import Seats
 from rackemu.executor.session import Session
@@ -60,7 +58,7 @@ def _layout(dask_workers: Sequence[Worker], racks: int, workers: int | None) -> 
         workers = count // racks - has_roles
     if not workers or min(racks, workers) < 1 or racks * workers > count:
         raise InputError(f"{racks} racks of {workers or 1} do not fit the {counted(count, 'Dask worker')}")
-    machines = [get_address_host(worker.address) for worker in dask_workers[: racks * workers]]
+    machines = [machine_of(worker.address) for worker in dask_workers[: racks * workers]]
     sizes = {len(list(run)) for _, run in groupby(machines)} | set(Counter(machines).values())
     is_even = len(sizes) == 1 and len(set(machines)) > 1 and workers % min(sizes) == 0
     return {"racks": racks, "workers": workers, "workers_per_host": min(sizes) if is_even else 1}

@@ -5,16 +5,15 @@ import os
 import threading
 import weakref
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any, Self
 
 import numpy as np
-from distributed import default_client
 from scipy.sparse.linalg import LinearOperator
 
 from rackemu.arrays import Floats
 from rackemu.errors import InputError, PoolError, about
-from rackemu.executor.clients import client_at, local_client
+from rackemu.executor.clients import client_at, current_client, local_client
 from rackemu.executor.job import RealJob, check_multicast
 from rackemu.executor.session import Session
 from rackemu.runs.experiment import Experiment
@@ -148,9 +147,7 @@ class _Product:
 
 
 def _session(stack: ExitStack, client: Any) -> Session:
-    if client is None:
-        with suppress(ValueError):
-            client = default_client()
+    client = current_client() if client is None else client
     if client is None:
         client = stack.enter_context(local_client(os.cpu_count() or 1))
     elif isinstance(client, str):

@@ -7,14 +7,12 @@ from typing import Any
 from rackemu.arrays import Floats
 from rackemu.runs.evidence import TRIALS_FOR_P99, Evidence
 from rackemu.runs.experiment import Experiment
+from rackemu.runs.payback import with_payback
 from rackemu.runs.precision import precision_notes
 from rackemu.runs.result import Result, SchemeResult
 from rackemu.runs.tally import Tally
 from rackemu.runs.verdict import listed
 from rackemu.timeline import PHASES
-
-MISSING = "There is no"
-"""How a note on a withheld figure starts."""
 
 
 def summarise(
@@ -23,10 +21,9 @@ def summarise(
     """Every tally holds the same trials, numbered from 0."""
     evidence = [experiment.evidence(index, tally.samples_s) for index, tally in enumerate(tallies)]
     schemes = [_scheme_result(experiment, index, tally, evidence) for index, tally in enumerate(tallies)]
-    trials = len(tallies[0])
-    notes = [*experiment.notes(schemes), *precision_notes(experiment, tallies)]
-    if trials > 1 and not experiment.scenario.stage:
-        notes += _missing_figures(schemes, evidence)
+    schemes, trials = with_payback(schemes), len(tallies[0])
+    withheld = [] if trials == 1 or experiment.scenario.stage else list(_missing_figures(schemes, evidence))
+    notes = [*experiment.notes(schemes), *precision_notes(experiment, tallies), *withheld]
     if interrupted:
         notes.append(f"Interrupted: these are the {trials} trials that every scheme finished.")
     tables = experiment.scenario.tables() | {"trials": trials}
@@ -40,6 +37,7 @@ def summarise(
         _measured(experiment),
         interrupted,
         answers,
+        withheld=withheld,
     )
 
 
@@ -47,9 +45,9 @@ def _missing_figures(schemes: Sequence[SchemeResult], evidence: Sequence[Evidenc
     for doubt in dict.fromkeys(filter(None, (one.doubt for one in evidence))):
         names = [scheme.name for scheme, one in zip(schemes, evidence) if one.doubt == doubt]
         whose = "" if len(names) == len(schemes) else f" for {listed(names, 'or')}"
-        yield f"{MISSING} 95% interval{whose}: {doubt}."
+        yield f"There is no 95% interval{whose}: {doubt.reason}."
     if short := next((one for one in evidence if not one.has_p99), None):
-        yield f"{MISSING} p99: {short.to_have(TRIALS_FOR_P99, short.independent)}."
+        yield f"There is no p99: {short.to_have(TRIALS_FOR_P99, short.independent)}."
 
 
 def _scheme_result(
@@ -57,12 +55,14 @@ def _scheme_result(
 ) -> SchemeResult:
     scheme = experiment.scenario.scheme[index]
     phases_s = {phase: tally.mean(phase) for phase in PHASES}
+    total, first_s = evidence[index].total(), tally.mean("first_iteration_s")
+    later = (experiment.scenario.job.iterations or 1) - 1
     return SchemeResult(
         name=scheme.name,
         kind=scheme.kind,
         trials=len(tally),
         completed=tally.completed,
-        total_s=evidence[index].total(),
+        total_s=total,
         speedup=evidence[index].over(evidence[0]),
         phases_s=phases_s,
         results_needed=tally.mean("results_needed"),
@@ -74,6 +74,8 @@ def _scheme_result(
         failures=dict(tally.failures.most_common(5)),
         notes=list(experiment.notes_on(index, phases_s)),
         samples_s=[None if math.isnan(total_s) else total_s for total_s in tally.samples_s.tolist()],
+        first_iteration_s=first_s,
+        iteration_s=((total.mean or 0.0) - first_s) / later if later and first_s is not None else None,
         **experiment.facts(index)._asdict(),
     )
 

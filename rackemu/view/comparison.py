@@ -10,6 +10,7 @@ from rich.table import Table
 
 from rackemu.names import counted
 from rackemu.runs.advice import REMEDY_NAMES, Option
+from rackemu.runs.payback import rivals_of
 from rackemu.runs.result import BusiestLink, Result, SchemeResult
 from rackemu.scenario.paths import without_folders
 from rackemu.timeline import PHASES
@@ -83,9 +84,20 @@ def sheets(result: Result) -> list[Sheet]:
                 _link(scheme.busiest_link),
             ]
         )
-    if "execution" in result.extra:
-        return [times, _predictions(schemes), phases, costs]
-    return [times, phases, costs]
+    more = [_predictions(schemes)] if "execution" in result.extra else []
+    if result.scenario["job"].get("iterations", 1) > 1:
+        more.append(_iterations(schemes))
+    return [times, *more, phases, costs]
+
+
+def _iterations(schemes: list[SchemeResult]) -> Sheet:
+    sheet = Sheet("Iterations", ["first, with set-up", "each later one", "code pays off from"], [])
+    for scheme in schemes:
+        repaid = "never" if rivals_of(scheme, schemes) else "-"
+        if scheme.repaid_after:
+            repaid = counted(scheme.repaid_after, "iteration")
+        sheet.rows.append([scheme.name, _time(scheme.first_iteration_s), _time(scheme.iteration_s), repaid])
+    return sheet
 
 
 def _predictions(schemes: list[SchemeResult]) -> Sheet:
@@ -144,12 +156,19 @@ def setting(result: Result) -> list[str]:
     trials = result.schemes[0].trials
     return [
         f"{racks}: {', '.join(keys)}, speed {_values(cluster['speed'])}, {multicast} multicast",
-        f"{'A^T B' if job['kind'] == 'matmul' else 'A x'} with {operands}{details}: "
+        f"{_job_name(job)} with {operands}{details}: "
         f"{show_time(result.one_node_s)} on one node; "
         f"arithmetic {job['arithmetic']}, {counted(trials, 'trial')}",
         stragglers_line(without_folders(result.scenario)),
         *_where_it_ran(result.extra.get("execution")),
     ]
+
+
+def _job_name(job: dict[str, Any]) -> str:
+    if "iterations" not in job:
+        return "A^T B" if job["kind"] == "matmul" else "A x"
+    method = "the power method" if job["kind"] == "power" else "least squares"
+    return f"{counted(job['iterations'], 'iteration')} of {method}"
 
 
 def _where_it_ran(execution: dict[str, Any] | None) -> Iterator[str]:

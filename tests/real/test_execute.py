@@ -77,6 +77,27 @@ def test_every_code_decodes_around_a_slow_worker(dask, cli, scenario, tmp_path):
     assert len(answers) == 9 and all(np.allclose(answer, a.T @ a, rtol=1e-9) for answer in answers.values())
 
 
+@pytest.mark.parametrize(("kind", "preloaded"), [("power", "a"), ("least_squares", "none")])
+def test_iterations_are_numpys(dask, cli, scenario, tmp_path, kind, preloaded):
+    a, b = np.random.default_rng(0).random((20, 20)), np.arange(20.0)
+    np.save(tmp_path / "a.npy", a)
+    np.save(tmp_path / "b.npy", b)
+    x = b if kind == "power" else np.zeros(20)
+    for _ in range(4):
+        x = a @ x / np.linalg.norm(a @ x) if kind == "power" else x - 0.01 * a.T @ (a @ x - b)
+    job = {"kind": kind, "a": "a.npy", "b": "b.npy", "iterations": 4, "preloaded": preloaded, "work": "6 ms"}
+    schemes = [MDS, {"kind": "hierarchical", "inner": 2, "outer": 2}, {"kind": "dynamic", "tasks": 2}]
+    if kind == "least_squares":
+        job["step"] = 0.01
+        schemes += [{"kind": "gradient"}, {"kind": "gradient", "code": "cyclic", "name": "cyclic"}]
+    path = scenario(*schemes, job=job, trials=2, stragglers=delays(tmp_path, [3600, 0, 0, 0, 0, 0]))
+    assert cli("execute", path, "--scheduler", dask.address, "--inject", "--save", tmp_path / "run")[0] == 0
+    result = rackemu.load(tmp_path / "run")
+    for scheme in result.schemes:
+        assert np.allclose(result.answers[scheme.name], x, rtol=1e-9) and scheme.completed == 2
+        assert scheme.iteration_s > 0 and scheme.max_error < 1e-9
+
+
 def test_a_local_cluster_plays_the_scenario(cli, scenario):
     status, out, _ = cli("execute", scenario(UNCODED, racks=1, workers=1), "--json")
     assert status == 0 and json.loads(out)["execution"] == {"dask_workers": 3, "local": True, "inject": False}

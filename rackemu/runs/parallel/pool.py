@@ -14,7 +14,8 @@ from rackemu.errors import InputError, PoolError
 from rackemu.machine import available_bytes
 
 if TYPE_CHECKING:
-    from rackemu.runs.parallel.executors import DaskExecutor, LocalExecutor
+    from rackemu.runs.parallel.executors import LocalExecutor
+    from rackemu.runs.parallel.on_dask import DaskExecutor
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
@@ -64,7 +65,7 @@ class WorkerPool:
 
     def __enter__(self) -> Self:
         if self._scheduler is not None:
-            from rackemu.runs.parallel.executors import DaskExecutor
+            from rackemu.runs.parallel.on_dask import DaskExecutor
 
             self._executor = DaskExecutor(self._scheduler)
         return self

@@ -28,6 +28,7 @@ class _Job(TypedDict):
     preloaded: str
     arithmetic: str
     replicas: NotRequired[int]
+    iterations: NotRequired[int]
 
 
 class _Stage(TypedDict):

@@ -23,6 +23,7 @@ def sweep_files(folder: Path, picture_format: str) -> Outputs:
 
 
 def save_sweep(sweep: Sweep, files: Outputs, against: str | None = None) -> None:
+    sweep = sweep.for_sharing()
     table = sweep_table(sweep)
     with files.writing() as (document, rows, *pictures, fastest):
         write_text(document, json.dumps(sweep.to_json(), allow_nan=False, default=str))

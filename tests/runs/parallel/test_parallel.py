@@ -131,7 +131,7 @@ def test_ctrl_c_keeps_the_first_trials(pair):
 
 
 def test_bad_options(cli, monkeypatch):
-    monkeypatch.setattr(executors, "CONNECT_S", 0.2)
+    monkeypatch.setattr("rackemu.executor.clients.CONNECT_S", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"

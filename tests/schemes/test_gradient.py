@@ -1,0 +1,60 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from builders import experiment, tables
+
+import rackemu
+from rackemu.codes.gradient import CyclicCode
+
+JOB = {"kind": "least_squares", "a": [120, 7], "iterations": 1}
+
+
+def test_mean_rounds_are_the_reference_values():
+    """Tandon's model with 12 workers, of which 2 may straggle. A share takes 1 s and an exponential 1 s."""
+    schemes = [
+        {"kind": "gradient", "tolerate": 2, "code": code, "name": code} for code in ("fractional", "cyclic")
+    ]
+    slowdown = {"dist": "exponential", "shift": 1, "mean": 1}
+    job = JOB | {"work": "12 s", "arithmetic": "none"}
+    found = tables({"kind": "gradient", "tolerate": 0}, *schemes, racks=3, job=job, trials=400)
+    result = rackemu.run(found | {"stragglers": {"slowdown": slowdown}}, jobs=1)
+    for scheme, mean_s, work in zip(result.schemes, (4.103, 5.083, 7.810), (1, 3, 3)):
+        assert scheme.total_s.ci95[0] < mean_s < scheme.total_s.ci95[1]
+        assert (scheme.redundancy, scheme.is_coded) == (work, work > 1)
+
+
+def test_any_workers_but_two_give_the_sum():
+    code, parts = CyclicCode(7, 2), np.random.default_rng(0).normal(size=(7, 3, 1))
+    replies = np.array([np.tensordot(code.weights[at], parts[code.parts[at]], 1) for at in range(7)])
+    for arrived in combinations(range(7), 5):
+        recipe = code.recipe(arrived, 3)
+        assert np.allclose(recipe.solve(replies[recipe.reads])[0], parts.sum(axis=0), rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("keys", "survives"),
+    [
+        ({"tolerate": 1}, True),
+        ({"tolerate": 0}, False),
+        ({"code": "cyclic", "tolerate": 3}, False),
+        ({"code": "cyclic", "tolerate": 4}, True),
+    ],
+)
+def test_it_survives_a_rack_when_it_says_so(keys, survives):
+    for rack in range(4):
+        found = experiment({"kind": "gradient"} | keys, job=JOB, fault=[{"kind": "crash", "rack": rack}])
+        assert found.scenario.scheme[0].survives(found.plans[0], 1) == survives
+        assert (found.trial(0, 0).run().failure is None) == survives
+
+
+def test_it_is_for_least_squares_only():
+    with pytest.raises(rackemu.InputError, match="needs job.kind"):
+        experiment({"kind": "gradient"})
+
+
+def test_the_tuner_finds_that_one_round_beats_two_when_tasks_have_an_overhead():
+    job = JOB | {"iterations": 3, "work": "1 ms", "task_overhead": "1 s"}
+    tuning = rackemu.tune(tables(racks=2, workers=2, job=job), effort=0.02, jobs=1)
+    best = tuning.result.best
+    assert (best.kind, best.is_coded, round(best.total_s.mean)) == ("gradient", False, 3)
