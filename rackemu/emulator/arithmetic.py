@@ -1,11 +1,11 @@
 """The real values of a Plan's blocks: computed when a decode first needs them, then kept for all trials."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from rackemu.arrays import Floats
-from rackemu.codes.check import Check
+from rackemu.codes.check import Check, Probed, true_error
 from rackemu.emulator.operands import Operands
 from rackemu.emulator.stopwatch import one_blas_thread
 from rackemu.plan import Goal, Plan, Step
@@ -66,15 +66,18 @@ class Arithmetic:
     def check(self, goal: Goal, decoded: Mapping[int, Floats]) -> Check:
         if goal.block not in self._checks:
             left, right = (self.value(block, decoded) for block in goal.check)
-            is_gram = isinstance(goal.check, Gram)
-            self._checks[goal.block] = Check(left.T, right @ left.T) if is_gram else Check(left, right)
+            owner = self._stored.arithmetic if self._stored else self
+            self._checks[goal.block] = Check(owner._gram if isinstance(goal.check, Gram) else left, right)
         return self._checks[goal.block]
 
     def error(self, answer: Floats) -> float:
-        check, operands = self.check(self._plan.answer, {}), self._operands
         if isinstance(self._plan.answer.check, Gram):
-            return check.estimated_error(answer)  # exact, for one column
-        return check.true_error(answer, operands.product, operands.product_norm)
+            return self.check(self._plan.answer, {}).estimated_error(answer)
+        return true_error(answer, self._operands.product, self._operands.product_norm)
+
+    @cached_property
+    def _gram(self) -> Probed:
+        return Probed(self._operands.a, gram=True)
 
 
 class Stored(NamedTuple):

@@ -11,6 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from rackemu.arrays import Floats
+from rackemu.codes.check import relative
 from rackemu.emulator import faults
 from rackemu.emulator.causes import START, Cause, until
 from rackemu.emulator.emulation import Emulation
@@ -60,7 +61,7 @@ class LocalIterate:
             return None, max(self._errors, default=None)
         _, expected = operands.iterated(self._loop.form, self._loop.job)
         gap = float(np.linalg.norm(self._now.x[0] - expected))
-        return self._now.x.T, gap / (float(np.linalg.norm(expected)) or 1.0)
+        return self._now.x.T, relative(gap, float(np.linalg.norm(expected)))
 
 
 class _Unheard:

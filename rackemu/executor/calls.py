@@ -30,16 +30,16 @@ def probe(gram: bool, left: Floats) -> Made:
 
 
 def prepare_check(left: Probed, right: Floats) -> Made:
-    """Of the transposed product. Probes on the side of a vector would compute all of A x a second time."""
-    return Made([Check(right, left)])
+    """Probes on the side of a vector would compute all of A x a second time."""
+    return Made([Check(left, right)])
 
 
 def judge(join: Callable[..., Floats], limit: float, count: int, check: Check, *inputs: Floats) -> Made:
     """`inputs` are `count` data blocks, then any operands. It reports the error of a block that passes."""
-    joined = join(list(inputs[:count]), check.shape[::-1], inputs[count:])
-    if not check.passes(joined.T, limit):
+    joined = join(list(inputs[:count]), check.shape, inputs[count:])
+    if not check.passes(joined, limit):
         return Made([])
-    return Made([joined], check.estimated_error(joined.T))
+    return Made([joined], check.estimated_error(joined))
 
 
 def iterate(rule: Rule, product: int, b: Floats, *x_and_answer: Floats) -> Made:

@@ -15,7 +15,7 @@ def with_payback(schemes: Sequence[SchemeResult]) -> list[SchemeResult]:
 
 
 def rivals_of(code: SchemeResult, schemes: Sequence[SchemeResult]) -> list[SchemeResult]:
-    """Those without a code that finish as often. There are none unless it is a code with several iterations."""
+    """Those without a code that finish as often. Only a code with several iterations has any."""
     if not code.is_coded or code.iteration_s is None:
         return []
     return [one for one in schemes if not one.is_coded and one.completed >= code.completed]

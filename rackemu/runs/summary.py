@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rackemu.arrays import Floats
+from rackemu.codes.check import PROMISED_ERROR
 from rackemu.runs.evidence import TRIALS_FOR_P99, Evidence
 from rackemu.runs.experiment import Experiment
 from rackemu.runs.payback import with_payback
@@ -72,12 +73,22 @@ def _scheme_result(
         busiest_link=tally.busiest_link(),
         max_error=tally.max_error,
         failures=dict(tally.failures.most_common(5)),
-        notes=list(experiment.notes_on(index, phases_s)),
+        notes=[*experiment.notes_on(index, phases_s), *_on_a_large_error(tally.max_error, experiment)],
         samples_s=[None if math.isnan(total_s) else total_s for total_s in tally.samples_s.tolist()],
         first_iteration_s=first_s,
         iteration_s=((total.mean or 0.0) - first_s) / later if later and first_s is not None else None,
         **experiment.facts(index)._asdict(),
     )
+
+
+def _on_a_large_error(error: float | None, experiment: Experiment) -> Iterator[str]:
+    if error and error > PROMISED_ERROR and experiment.scenario.job.iterations:
+        yield f"every product passed the check, but over the iterations their rounding grew to {error:.0e}"
+    elif error and error > PROMISED_ERROR:
+        yield (
+            f"it differs from numpy's product by {error:.0e}, because the terms of this product nearly "
+            "cancel; numpy's own also loses most of those digits"
+        )
 
 
 def _measured(experiment: Experiment) -> dict[str, Any]:

@@ -84,7 +84,8 @@ def _on_the_best_code(best: SchemeResult, code: SchemeResult | None, close: Sequ
         )
     else:
         standing = f"takes {times(code.total_s.mean / best.total_s.mean)} as long"
-    return f" Coding does not help here: the best code, {code.name}, {standing}."
+    later = f" It would pay off from {code.repaid_after:,} iterations on." if code.repaid_after else ""
+    return f" Coding does not help here: the best code, {code.name}, {standing}.{later}"
 
 
 def is_in_doubt(text: str) -> bool:

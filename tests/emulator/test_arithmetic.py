@@ -9,7 +9,7 @@ from builders import JITTER, delays, experiment, outcome, tables
 
 import rackemu
 from rackemu.codes import mds
-from rackemu.codes.check import Check
+from rackemu.codes.check import Check, true_error
 from rackemu.emulator import stopwatch
 
 SCHEMES = [{"kind": "uncoded"}, {"kind": "mds", "k": 12}, {"kind": "hierarchical", "inner": 3, "outer": 3}]
@@ -60,7 +60,7 @@ def test_the_check_estimates_the_error(error):
     claimed[7, 3] += error * np.linalg.norm(claimed)
     check = Check(left, right)
     assert check.passes(claimed, 4 * error) and not check.passes(claimed, error / 4)
-    assert check.true_error(claimed, left @ right.T, np.linalg.norm(left @ right.T)) == pytest.approx(
+    assert true_error(claimed, left @ right.T, np.linalg.norm(left @ right.T)) == pytest.approx(
         error, rel=0.01
     )
 

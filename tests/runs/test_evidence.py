@@ -5,7 +5,6 @@ import pytest
 from builders import JITTER, MATVEC, experiment, tables
 
 import rackemu
-from rackemu.codes.check import Check
 from rackemu.runs.experiment import default_trials
 from rackemu.view.comparison import setting
 
@@ -75,7 +74,9 @@ def test_a_rare_fault_must_have_had_its_chance():
 
 def test_only_the_first_trials_use_the_real_matrices(monkeypatch):
     rows = []
-    monkeypatch.setattr(Check, "true_error", lambda check, *_: rows.append(check.shape[0]) or 0.0)
+    monkeypatch.setattr(
+        "rackemu.emulator.arithmetic.true_error", lambda answer, *_: rows.append(len(answer)) or 0.0
+    )
     result = rackemu.run(tables({"kind": "mds", "k": 3}, job=MATVEC, stragglers=JITTER, trials=20), jobs=1)
     assert rows.count(101) == 3 and len(rows) > 20 and len(result.answers["mds"]) == 101
 

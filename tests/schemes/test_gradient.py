@@ -49,7 +49,7 @@ def test_it_survives_a_rack_when_it_says_so(keys, survives):
 
 
 def test_it_is_for_least_squares_only():
-    with pytest.raises(rackemu.InputError, match="needs job.kind"):
+    with pytest.raises(rackemu.InputError, match=r"needs job\.kind"):
         experiment({"kind": "gradient"})
 
 

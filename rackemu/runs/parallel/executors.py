@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from rackemu.errors import PoolError
 from rackemu.machine import ONE_BLAS_THREAD
 from rackemu.runs.parallel.interrupts import handling_ctrl_c
 
