@@ -30,6 +30,7 @@ from rackemu.runs.verdict import bound_by, verdict
 from rackemu.scenario import Scenario
 from rackemu.scenario.precision import Precision
 from rackemu.schemes import Scheme
+from rackemu.schemes.inner import cuts_inner
 from rackemu.schemes.registry import blaming
 from rackemu.stragglers.conditions import Conditions, ConditionSampler
 from rackemu.timeline import Phase, Timeline
@@ -244,6 +245,17 @@ class Experiment:
             scheme.adapts and not scheme.is_code for scheme in self.scenario.scheme
         ):
             yield 'No scheme here moves work off slow workers; kind = "dynamic" does so without a code.'
+        inner = [scheme for scheme, plan in zip(schemes, self.plans) if cuts_inner(plan)]
+        best = min(schemes, key=lambda scheme: scheme.rank)
+        if (
+            best.completed
+            and any(scheme is best for scheme in inner)
+            and all(scheme.is_coded for scheme in inner)
+        ):
+            yield (
+                f"{best.name} cuts the inner dimension and no uncoded scheme here does, so its lead may be "
+                "the cut's and not the code's; inner_parts makes that cut without a code."
+            )
 
     def verdict(self, schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> str:
         return verdict(schemes, evidence)

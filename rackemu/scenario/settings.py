@@ -66,7 +66,17 @@ def _find(entries: list[Any], key: str) -> tuple[int, str]:
     part, _, rest = key.partition(".")
     if part in map(str, range(len(entries))):
         return int(part), rest
-    raise InputError(f'there is no "{part}"' + (f"; {suggestion(part, names)}" if names else ""))
+    unnamed = [position for position, entry in enumerate(entries) if _is_named_by_its_file(entry)]
+    if len(unnamed) == 1 and rest and not part.isdecimal():
+        entries[unnamed[0]]["kind"] = part  # loading refuses it unless the file defines this kind
+        return unnamed[0], rest
+    hint = '; to find a scheme from a file by name, give its table kind = "..."' if unnamed else ""
+    raise InputError(f'there is no "{part}"' + (f"; {suggestion(part, names)}" if names else "") + hint)
+
+
+def _is_named_by_its_file(entry: Any) -> bool:
+    keys = {str(key).lower() for key in entry} if isinstance(entry, dict) else set()
+    return keys & {"file", "kind", "name"} == {"file"}
 
 
 def entry_name(entry: Any, position: int) -> str:

@@ -1,7 +1,9 @@
 """Many tasks for each worker: how many, how to cut them, and who gets which."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import cached_property
 from typing import Annotated
 
@@ -13,11 +15,13 @@ from rackemu.arrays import Floats, Ints
 from rackemu.cluster import Cluster
 from rackemu.cluster.keys import MEASURED
 from rackemu.codes.blocks import part_rows
+from rackemu.codes.copies import CopiesDecoder
 from rackemu.codes.decoder import product_cost
 from rackemu.errors import InputError
 from rackemu.keys import Count
-from rackemu.plan import Job, Plan
+from rackemu.plan import Collector, Goal, Job, Plan, Site
 from rackemu.plan.storage import Storage
+from rackemu.schemes.inner import moved_entries, task_inputs
 from rackemu.schemes.placement import share_s, spread
 from rackemu.schemes.space import Bounds, Split
 from rackemu.schemes.tiling import tiled
@@ -34,33 +38,38 @@ def check_total(tasks: int) -> None:
         raise InputError(f"{tasks:,} tasks in all is past the limit of {limits.TASKS:,}")
 
 
-def relative_speeds(plan: Plan, split: Split, workers: Ints) -> Floats:
+def relative_speeds(plan: Plan, split: Split, workers: Ints, parts: int = 1) -> Floats:
     """At one block of this split, to the fastest worker's. All are 1 if that is measured or unlimited."""
     job, cluster = plan.job, plan.cluster
     fastest = cluster.speeds[: cluster.workers].max()
     if fastest in (MEASURED, math.inf):
         return np.ones(len(workers))
-    cost = product_cost(part_rows(job.rows, split[0]), job.depth, part_rows(job.columns, split[1]))
+    cost = product_cost(*map(part_rows, (job.rows, job.depth, job.columns), (split[0], parts, split[1])))
     # No worker computes faster than its memory feeds it.
     most = cluster.keys.memory * cost.flops / cost.touched_bytes if job.work is None else math.inf
     speeds: Floats = np.minimum(cluster.speeds[workers], most) / min(fastest, most)
     return speeds
 
 
-def usual_tasks(job: Job, cluster: Cluster, split: Split, by_rows: bool = False) -> int:
+def usual_tasks(job: Job, cluster: Cluster, split: Split, by_rows: bool = False, parts: int = 1) -> int:
     """For each worker. More tasks shorten the wait for the last one, but add overhead and padding."""
-    whole_s = share_s(job, cluster, math.prod(split))
+    shares = math.prod(split) * parts
+    whole_s = share_s(job, cluster, shares)
     if not whole_s:
         return 1
 
     def estimate_s(tasks: int) -> float:
-        rows, columns = (tasks, 1) if by_rows else finer_cut(job, split, tasks)
+        rows, columns, inner = (tasks, 1, 1) if by_rows else task_cut(job, split, parts, tasks)
         entries = part_rows(job.rows, split[0] * rows) * part_rows(job.columns, split[1] * columns)
-        task_s = whole_s * entries * math.prod(split) / (job.rows * job.columns)
+        task_s = whole_s * entries * shares / (job.rows * job.columns) * _depth_share(job, parts * inner)
         return (tasks + 1) * (task_s + job.task_overhead)
 
-    most = max(min(_MOST_TASKS, _MOST_IN_ALL // math.prod(split)), 1)
+    most = max(min(_MOST_TASKS, _MOST_IN_ALL // shares), 1)
     return min(range(1, most + 1), key=estimate_s)
+
+
+def _depth_share(job: Job, parts: int) -> float:
+    return part_rows(job.depth, parts) / job.depth
 
 
 def task_choices(bounds: Bounds) -> list[int]:
@@ -75,6 +84,15 @@ def finer_cut(job: Job, split: Split, tasks: int) -> Split:
     if job.kind == "matvec":
         return cuts[0]
     return min(cuts, key=lambda cut: job.rows / (split[0] * cut[0]) + job.columns / (split[1] * cut[1]))
+
+
+def task_cut(job: Job, split: Split, parts: int, tasks: int) -> tuple[int, int, int]:
+    """Rows, columns and inner parts. A worker's tasks cut the inner dimension only if its share does."""
+    inners = [inner for inner in range(1, tasks + 1) if tasks % inner == 0] if parts > 1 else [1]
+    return min(
+        ((*finer_cut(job, split, tasks // inner), inner) for inner in inners),
+        key=lambda cut: moved_entries(job, (split[0] * cut[0], split[1] * cut[1]), parts * cut[2]),
+    )
 
 
 def counts_by_speed(speeds: Floats, total: int) -> Ints:
@@ -111,33 +129,43 @@ def fitting_total(rows: int, speeds: Floats, total: int) -> int:
 
 @dataclass
 class Deal:
-    """The uncoded tasks of a plan. Task t is block t of the answer, and each worker does its own in order."""
+    """The uncoded tasks of a plan: the answer's blocks, part by part. Each worker does its own in order."""
 
     plan: Plan
     split: Split
+    parts: int
     workers: Ints
     """By task."""
     results: Ints
     _holders: dict[int, dict[int | None, list[int]]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, plan: Plan, tiles: Split, tasks: int, by_speed: bool) -> "Deal":
-        """Each worker gets a tile of the answer, as it would with no scheme, cut into this many tasks."""
-        check_total(math.prod(tiles) * tasks)
-        rows, columns = finer_cut(plan.job, tiles, tasks)
-        owners = tiled(plan, spread(plan.cluster, math.prod(tiles)), tiles)
-        split = tiles[0] * rows, tiles[1] * columns
-        speeds = relative_speeds(plan, split, np.sort(owners))
-        if by_speed and split[1] == 1:
+    def of(cls, plan: Plan, tiles: Split, tile_parts: int, tasks: int, by_speed: bool) -> "Deal":
+        """Each worker gets one part of a tile of the answer, as with no scheme, cut into this many tasks."""
+        shares = math.prod(tiles) * tile_parts
+        check_total(shares * tasks)
+        rows, columns, inner = task_cut(plan.job, tiles, tile_parts, tasks)
+        owners = tiled(plan, spread(plan.cluster, shares), tiles, tile_parts)
+        split, parts = (tiles[0] * rows, tiles[1] * columns), tile_parts * inner
+        speeds = relative_speeds(plan, split, np.sort(owners), parts)
+        if by_speed and split[1] == parts == 1:
             split = fitting_total(plan.job.rows, speeds, split[0]), 1
-        row, column = np.divmod(np.arange(math.prod(split)), split[1])
-        workers = owners[np.minimum(row // rows, tiles[0] - 1) * tiles[1] + column // columns]
+        elif by_speed and split == (1, 1):
+            parts = fitting_total(plan.job.depth, speeds, parts)
+        part, row, column = np.unravel_index(np.arange(parts * math.prod(split)), (parts, *split))
+        places = part // inner, row // rows, column // columns
+        workers = owners[np.ravel_multi_index(places, (tile_parts, *tiles), mode="clip")]
         if by_speed:  # neighbours' tiles share chunks, so a faster worker takes on some of the next one's
             workers[np.argsort(workers, kind="stable")] = np.repeat(
                 np.sort(owners), counts_by_speed(speeds, len(workers))
             )
-        left, right = plan.cut(plan.a, split[0]), plan.cut(plan.b, split[1])
-        return cls(plan, split, workers, plan.multiply(workers, left[row], right[column]))
+        return cls(plan, split, parts, workers, plan.multiply(workers, *task_inputs(plan, split, parts)))
+
+    def collect(self, collector: Callable[[Site, Goal], Collector]) -> None:
+        self.plan.collect(self.results, self.split, collector, share=Fraction(1, len(self.results)))
+
+    def decoder(self) -> CopiesDecoder:
+        return CopiesDecoder(len(self.results), self.parts)
 
     @property
     def input_blocks(self) -> Ints:
@@ -147,13 +175,14 @@ class Deal:
     @cached_property
     def inputs(self) -> list[list[int]]:
         """By task: those that set it apart. An operand that is not cut is on every host with a task."""
-        inputs: list[list[int]] = self.input_blocks[:, [parts > 1 for parts in self.split]].tolist()
+        is_cut = [chunks * self.parts > 1 for chunks in self.split]
+        inputs: list[list[int]] = self.input_blocks[:, is_cut].tolist()
         return inputs
 
     @property
     def shares_inputs(self) -> bool:
         """Whether a chunk that sets a task apart serves other tasks too."""
-        return min(self.split) > 1
+        return (min(self.split) if self.parts == 1 else max(self.split)) > 1
 
     @cached_property
     def has_copies(self) -> bool:
@@ -212,8 +241,9 @@ class Deal:
         """By worker: roughly a task's time with no straggling, as a scheduler would know it."""
         job, cluster = self.plan.job, self.plan.cluster
         entries = math.prod(self.plan.step_of(self.results[0])[0].shape)
-        fastest_s = share_s(job, cluster, 1) * entries / (job.rows * job.columns)
-        task_s: list[float] = (
-            fastest_s / relative_speeds(self.plan, self.split, np.arange(cluster.workers)) + job.task_overhead
-        ).tolist()
+        fastest_s = (
+            share_s(job, cluster, 1) * entries / (job.rows * job.columns) * _depth_share(job, self.parts)
+        )
+        speeds = relative_speeds(self.plan, self.split, np.arange(cluster.workers), self.parts)
+        task_s: list[float] = (fastest_s / speeds + job.task_overhead).tolist()
         return task_s

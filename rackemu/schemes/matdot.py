@@ -7,14 +7,13 @@ from pydantic import Field
 
 from rackemu.arrays import Floats
 from rackemu.cluster import Cluster
-from rackemu.codes.blocks import part_rows
 from rackemu.codes.decoder import ENTRY_BYTES
 from rackemu.codes.matdot import MatDotCode, seldom_waits
 from rackemu.errors import InputError
 from rackemu.keys import Count
 from rackemu.plan import Gather, Job, Plan
 from rackemu.schemes.flat import SpreadScheme, fewest_left
-from rackemu.schemes.placement import best_split
+from rackemu.schemes.inner import inner_moves_less
 from rackemu.schemes.space import Bounds, Table, stride, threshold_stride
 from rackemu.theory.decodable import kth
 from rackemu.theory.formula import Formula, Times, kth_result
@@ -77,7 +76,8 @@ class MatDot(SpreadScheme):
         for rate in (rate * bounds.surviving_share for rate in _RATES):
             workers = min(bounds.workers, int(2 * _MOST_TUNED_PARTS / rate))
             parts = min(int(rate * workers + 1) // 2, bounds.job.depth)
-            if parts > 1 and _moves_less(bounds.job, parts, workers):
+            # If it moves no less, twice the work buys nothing.
+            if parts > 1 and inner_moves_less(bounds.job, parts, workers):
                 yield {"parts": parts, "workers": workers}
 
     def moves(self, bounds: Bounds, scale: float) -> Iterable[Table]:
@@ -95,12 +95,3 @@ class MatDot(SpreadScheme):
             return None
         n = int(min(table.get("workers") or most, most, parts * bounds.most_work + 1e-9))
         return table | {"workers": None if n == most else n}
-
-
-def _moves_less(job: Job, parts: int, workers: int) -> bool:
-    """Whether a worker gets and returns less than with rows cut. If not, twice the work buys nothing."""
-    m, h = best_split(job, workers)
-    rows, columns = part_rows(job.rows, m), part_rows(job.columns, h)
-    sent_rows, sent_chunk_rows = (0, 0) if job.preloaded == "a" else (job.rows, rows)
-    own = (sent_rows + job.columns) * part_rows(job.depth, parts) + job.rows * job.columns
-    return own < (sent_chunk_rows + columns) * job.depth + rows * columns

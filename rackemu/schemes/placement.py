@@ -12,7 +12,7 @@ from rackemu.codes.blocks import part_rows
 from rackemu.codes.decoder import ENTRY_BYTES, product_cost
 from rackemu.plan import Job, Plan
 
-_MOST_IDLE = 0.05
+MOST_IDLE = 0.05
 _WORTH_IDLING = 1.5
 _LOWEST_THRESHOLD = 0.85
 """Of the k that was asked for."""
@@ -49,7 +49,7 @@ def best_split(job: Job, tasks: int, exact: bool = False) -> tuple[int, int]:
     cuts = [(side, tasks // side) for side in range(1, math.isqrt(tasks) + 1)]
     cuts += [(h, m) for m, h in cuts]
     busy = min((cut for cut in cuts if math.prod(cut) == tasks), key=traffic)
-    nearly = min((cut for cut in cuts if math.prod(cut) >= (1 - _MOST_IDLE) * tasks), key=traffic)
+    nearly = min((cut for cut in cuts if math.prod(cut) >= (1 - MOST_IDLE) * tasks), key=traffic)
     return busy if exact or traffic(busy)[0] <= _WORTH_IDLING * traffic(nearly)[0] else nearly
 
 
@@ -95,10 +95,10 @@ def _input_rows(job: Job, split: tuple[int, int]) -> int:
     return part_rows(job.rows, split[0]) + part_rows(job.columns, split[1])
 
 
-def chunk_pairs(plan: Plan, split: tuple[int, int], copies: int = 1) -> tuple[Ints, Ints]:
-    """The chunk of A and the chunk of B behind each block of the answer, row by row, `copies` times over."""
-    return every_pair(plan.cut(plan.a, split[0]), plan.cut(plan.b, split[1]), copies)
+def chunk_pairs(plan: Plan, split: tuple[int, int]) -> tuple[Ints, Ints]:
+    """The chunk of A and the chunk of B behind each block of the answer, row by row."""
+    return every_pair(plan.cut(plan.a, split[0]), plan.cut(plan.b, split[1]))
 
 
-def every_pair(left: Ints, right: Ints, copies: int = 1) -> tuple[Ints, Ints]:
-    return np.tile(np.repeat(left, len(right)), copies), np.tile(right, len(left) * copies)
+def every_pair(left: Ints, right: Ints) -> tuple[Ints, Ints]:
+    return np.repeat(left, len(right)), np.tile(right, len(left))

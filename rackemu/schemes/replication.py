@@ -1,7 +1,7 @@
 from collections.abc import Iterable
+from fractions import Fraction
 from functools import partial
-from math import prod
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,22 +11,21 @@ from rackemu.codes.copies import CopiesDecoder
 from rackemu.errors import InputError
 from rackemu.keys import Count
 from rackemu.plan import Gather, Goal, Job, Plan, Site
-from rackemu.schemes.flat import FlatScheme
-from rackemu.schemes.placement import best_split, chunk_pairs, spread
+from rackemu.schemes.inner import best_inner_parts, task_inputs
+from rackemu.schemes.placement import spread
+from rackemu.schemes.plain import PlainScheme, starting_cuts
 from rackemu.schemes.space import Bounds, Table
 from rackemu.schemes.tiling import tiled
 from rackemu.theory.decodable import kth
 from rackemu.theory.formula import Formula, Times, kth_result
 
 
-class Replication(FlatScheme):
+class Replication(PlainScheme):
     """Each task runs in several racks at once. Done when one copy of each is in."""
 
     kind: Literal["replication"] = "replication"
     copies: Count = 2
     """Copies of each task."""
-
-    is_code: ClassVar[bool] = False
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
         tasks = self.available(cluster) // self.copies
@@ -38,34 +37,38 @@ class Replication(FlatScheme):
         return {"split": self.split_within(job, tasks)}
 
     def build(self, plan: Plan) -> None:
-        cluster, split = plan.cluster, self.chosen_split
+        cluster, split, tasks = plan.cluster, self.chosen_split, self.shares
         if cluster.racks < self.copies:
             plan.notes.append("there are fewer racks than copies, so some copies share a rack")
-        workers = spread(cluster, prod(split) * self.copies, self._room(cluster, prod(split)))
-        workers = tiled(plan, workers, split, self.copies)
-        plan.collect(plan.multiply(workers, *chunk_pairs(plan, split, self.copies)), split, FirstCopyWins)
+        workers = spread(cluster, tasks * self.copies, self._room(cluster, tasks))
+        workers = tiled(plan, workers, split, self.copies * self.parts)
+        results = plan.multiply(workers, *task_inputs(plan, split, self.parts, self.copies))
+        plan.collect(results, split, partial(FirstCopyWins, parts=self.parts), share=Fraction(1, tasks))
 
     def decodable_s(self, plan: Plan, ends_s: Floats) -> Floats:
         first_copies_s = ends_s.reshape(len(ends_s), self.copies, -1).min(axis=1)
-        return kth(first_copies_s, prod(self.chosen_split))
+        return kth(first_copies_s, self.shares)
 
     def survives(self, plan: Plan, racks: int) -> bool:
         homes = plan.cluster.rack_of[plan.nodes_of(plan.answer.results)].reshape(self.copies, -1)
         return bool((np.diff(np.sort(homes, axis=0), axis=0) > 0).sum(axis=0).min() >= racks)
 
     def formula(self, plan: Plan, times: Times, seed: int) -> Formula:
-        tasks = prod(self.chosen_split)
-        return kth_result(times, tasks, tasks, self.copies)
+        return kth_result(times, self.shares, self.shares, self.copies)
 
     @classmethod
     def starts(cls, bounds: Bounds) -> Iterable[Table]:
         for copies in dict.fromkeys((2, 3, 4, max(2, bounds.lost_racks + 1))):
-            split = best_split(bounds.job, max(1, bounds.workers // copies))
-            yield {"copies": copies, "split": split if bounds.workers < bounds.cluster.workers else None}
+            for cut in starting_cuts(bounds.job, max(1, bounds.workers // copies)):
+                split = cut["split"] if bounds.workers < bounds.cluster.workers else None
+                yield cut | {"copies": copies, "split": split}
 
     def moves(self, bounds: Bounds, scale: float) -> Iterable[Table]:
         for copies in sorted({self.copies + 1, max(2, self.copies - 1)}):
             yield from ({"copies": copies, "split": split} for split in (self.split, None))
+            if self.parts > 1:
+                parts = best_inner_parts(bounds.job, max(1, bounds.workers // copies))
+                yield {"copies": copies, "split": None, "inner_parts": parts}
         yield from super().moves(bounds, scale)
 
     def _room(self, cluster: Cluster, tasks: int) -> list[int]:
@@ -76,9 +79,9 @@ class Replication(FlatScheme):
 class FirstCopyWins(Gather):
     """Cancels a task's other copies as soon as one is in."""
 
-    def __init__(self, site: Site, goal: Goal) -> None:
-        self._tasks = goal.layout.blocks
-        super().__init__(site, goal, partial(CopiesDecoder, self._tasks))
+    def __init__(self, site: Site, goal: Goal, parts: int) -> None:
+        self._tasks = goal.layout.blocks * parts
+        super().__init__(site, goal, partial(CopiesDecoder, self._tasks, parts))
 
     def on_result(self, index: int) -> None:
         self.site.cancel(range(index % self._tasks, len(self.goal.results), self._tasks))

@@ -95,6 +95,11 @@ class Scheme(Keys):
         return {}
 
     @classmethod
+    def baseline(cls, bounds: Bounds) -> Table:
+        """The keys that leave their defaults when the tuner's winner is compared with it."""
+        return {}
+
+    @classmethod
     def starts(cls, bounds: Bounds) -> Iterable[Table]:
         """Where the search begins."""
         choices = cls.choices(bounds)

@@ -1,35 +1,35 @@
 from collections.abc import Iterable
+from fractions import Fraction
 from functools import partial
-from math import prod
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from rackemu.arrays import Floats
 from rackemu.cluster import Cluster
 from rackemu.codes.copies import CopiesDecoder
-from rackemu.plan import Job, Plan
-from rackemu.schemes.flat import FlatScheme
-from rackemu.schemes.placement import best_split, chunk_pairs, spread
+from rackemu.plan import Gather, Job, Plan
+from rackemu.schemes.inner import task_inputs
+from rackemu.schemes.placement import spread
+from rackemu.schemes.plain import PlainScheme, starting_cuts
 from rackemu.schemes.space import Bounds, Table
 from rackemu.schemes.tiling import tiled
 from rackemu.theory.decodable import kth
 from rackemu.theory.formula import Formula, Times, kth_result
 
 
-class Uncoded(FlatScheme):
+class Uncoded(PlainScheme):
     """One task for each worker. Done when all are in."""
 
     kind: Literal["uncoded"] = "uncoded"
-
-    is_code: ClassVar[bool] = False
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
         return {"split": self.split_within(job, self.available(cluster))}
 
     def build(self, plan: Plan) -> None:
-        split = self.chosen_split
-        workers = tiled(plan, spread(plan.cluster, prod(split)), split)
-        results = plan.multiply(workers, *chunk_pairs(plan, split))
-        plan.gather(results, split, partial(CopiesDecoder, prod(split)))
+        split, tasks = self.chosen_split, self.shares
+        workers = tiled(plan, spread(plan.cluster, tasks), split, self.parts)
+        results = plan.multiply(workers, *task_inputs(plan, split, self.parts))
+        collector = partial(Gather, decoder=partial(CopiesDecoder, tasks, self.parts))
+        plan.collect(results, split, collector, share=Fraction(1, tasks))
 
     def decodable_s(self, plan: Plan, ends_s: Floats) -> Floats:
         return kth(ends_s, plan.workers)
@@ -42,4 +42,4 @@ class Uncoded(FlatScheme):
 
     @classmethod
     def starts(cls, bounds: Bounds) -> Iterable[Table]:
-        yield {"split": best_split(bounds.job, bounds.workers)}
+        return starting_cuts(bounds.job, bounds.workers)

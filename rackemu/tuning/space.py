@@ -42,9 +42,7 @@ class Space:
         self.baselines = [
             scheme
             for kind in map(built_in().__getitem__, BASELINES)
-            for scheme in self._made(
-                kind, [self._stated_keys(kind, [*kind.given_keys, *kind.choices(self._bounds)])]
-            )
+            for scheme in self._made(kind, [self._baseline_keys(kind)])
         ]
 
     def by_multicast(self) -> list[Scheme]:
@@ -94,6 +92,10 @@ class Space:
         """One scheme for each move that stays within bounds."""
         table = scheme.table(derived=False) | ({} if scheme.file else {"name": None})
         return self._made(type(scheme), (table | move for move in moves))
+
+    def _baseline_keys(self, kind: type[Scheme]) -> Table:
+        stated = self._stated_keys(kind, [*kind.given_keys, *kind.choices(self._bounds)])
+        return stated | kind.baseline(self._bounds)
 
     def _stated_keys(self, kind: type[Scheme], keys: Iterable[str]) -> Table:
         """As the scenario's first scheme of this kind has them."""

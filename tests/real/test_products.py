@@ -34,6 +34,7 @@ SCHEMES = [
     {"kind": "mds", "k": 4},
     {"kind": "polynomial", "k": 4},
     {"kind": "matdot", "parts": 3},
+    {"kind": "uncoded", "inner_parts": 3},
     {"kind": "hierarchical", "inner": 2, "outer": 2},
     {"kind": "product", "n": [2, 3], "k": [1, 2]},
     {"kind": "product", "n": [2, 3], "k": [1, 2], "decode": "workers"},

@@ -14,15 +14,14 @@ from rackemu.plan import Job, Plan
 from rackemu.plan.storage import Storage
 from rackemu.schemes.dealing import Deal, TaskCount, task_choices, usual_tasks
 from rackemu.schemes.dynamic.stealer import Stealer
-from rackemu.schemes.flat import FlatScheme
-from rackemu.schemes.placement import best_split
+from rackemu.schemes.plain import PlainScheme, starting_cuts
 from rackemu.schemes.space import Bounds, Table
 
 _GOLDEN = (5**0.5 - 1) / 2
 """Its multiples fall evenly on a circle, however many there are."""
 
 
-class Dynamic(FlatScheme):
+class Dynamic(PlainScheme):
     """No code: small tasks are dealt by known speed. Idle workers take others' tasks, and race the last."""
 
     kind: Literal["dynamic"] = "dynamic"
@@ -31,9 +30,8 @@ class Dynamic(FlatScheme):
     storage: Annotated[Positive, Field(ge=1)] | None = None
     """With preloaded data, hosts keep spare chunks up to this storage, such as a code's. Default: none."""
 
-    is_code: ClassVar[bool] = False
     adapts: ClassVar[bool] = True
-    optional_keys: ClassVar[Sequence[Sequence[str]]] = [["split"], ["tasks"]]
+    optional_keys: ClassVar[Sequence[Sequence[str]]] = [["split", "inner_parts"], ["tasks"]]
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
         if self.storage and job.preloaded == "none":
@@ -41,13 +39,13 @@ class Dynamic(FlatScheme):
                 'storage is for spare copies of preloaded data; set job.preloaded = "a" or "all"'
             )
         split = self.split_within(job, self.available(cluster))
-        return {"split": split, "tasks": self.tasks or usual_tasks(job, cluster, split)}
+        return {"split": split, "tasks": self.tasks or usual_tasks(job, cluster, split, parts=self.parts)}
 
     def build(self, plan: Plan) -> None:
-        deal = Deal.of(plan, self.chosen_split, self.tasks or 1, by_speed=True)
+        deal = Deal.of(plan, self.chosen_split, self.parts, self.tasks or 1, by_speed=True)
         if self.storage:
             plan.spare_copies = _spare_copies(deal, self.storage)
-        plan.collect(deal.results, deal.split, partial(Stealer, deal=deal))
+        deal.collect(partial(Stealer, deal=deal))
 
     def survives(self, plan: Plan, racks: int) -> bool:
         return True
@@ -62,8 +60,8 @@ class Dynamic(FlatScheme):
 
     @classmethod
     def starts(cls, bounds: Bounds) -> Iterable[Table]:
-        split = best_split(bounds.job, bounds.workers)
-        return [{"split": split, "tasks": tasks} for tasks in (None, 1, 4)]
+        cuts = starting_cuts(bounds.job, bounds.workers)
+        return [cut | {"tasks": tasks} for cut in cuts for tasks in (None, 1, 4)]
 
     def at_storage(self, job: Job, storage: float) -> Table | None:
         return None if job.preloaded == "none" else {"storage": round(storage, 3)}
@@ -72,10 +70,14 @@ class Dynamic(FlatScheme):
 def _spare_copies(deal: Deal, storage: float) -> tuple[Ints, Ints]:
     """Of A's chunks, those that a worker reaches last come first, as a thief takes them first.
 
-    Each goes to a worker that has the same chunks of B, and one worker's are scattered over many.
+    Each goes to a worker that has the same chunks of B, and one worker's are scattered over many. With the
+    inner dimension cut, there may be no such worker: it goes to any, with B's chunk if that is preloaded.
     """
     held, (left, right) = Storage(deal.plan), deal.input_blocks.T
-    chunk_bytes = deal.plan.step_of(left[0])[0].size_bytes
+    copied = [left, right] if deal.parts > 1 and held.preloaded[right[0]] else [left]
+    chunk_bytes = sum(deal.chunk_bytes(chunks[0]) for chunks in copied)
+    if deal.parts > 1:
+        right = np.zeros_like(right)
     count = int((storage * held.matrix_bytes() - held.held_bytes()) / chunk_bytes + 1e-6)
     # One task for each pair of a worker and a chunk, from each worker's last chunk back to its first.
     nodes = deal.plan.cluster.nodes
@@ -94,4 +96,5 @@ def _spare_copies(deal: Deal, storage: float) -> tuple[Ints, Ints]:
     at = order[at]
     others = np.maximum(size[at] - 1, 1)
     step = 1 + (((from_end[at] + 1) * _GOLDEN % 1 * others).astype(np.int64) + lap) % others
-    return left[tasks[at]], mates[first[at] + (place[at] + step) % size[at]]
+    keepers = mates[first[at] + (place[at] + step) % size[at]]
+    return np.concatenate([chunks[tasks[at]] for chunks in copied]), np.tile(keepers, len(copied))

@@ -12,7 +12,7 @@ from itertools import islice
 from math import inf
 from typing import NamedTuple
 
-from rackemu.plan import CopiesDecoder, Gather, Goal, Site, Status
+from rackemu.plan import Gather, Goal, Site, Status
 from rackemu.schemes.dealing import Deal
 from rackemu.schemes.dynamic.thieves import Thieves
 from rackemu.schemes.dynamic.transfers import TransferEstimates
@@ -46,7 +46,7 @@ class _Theft(NamedTuple):
 
 class Stealer(Gather):
     def __init__(self, site: Site, goal: Goal, deal: Deal) -> None:
-        super().__init__(site, goal, partial(CopiesDecoder, len(deal.results)))
+        super().__init__(site, goal, deal.decoder)
         self._deal, self._cluster = deal, deal.plan.cluster
         self._owner, self._results = deal.workers.data, deal.results.data
         self._queues = {worker: dict.fromkeys(tasks) for worker, tasks in deal.tasks_of.items()}

@@ -6,14 +6,13 @@ from rackemu.cluster import Cluster
 from rackemu.keys import Positive, Seconds, Share
 from rackemu.plan import Job, Plan
 from rackemu.schemes.dealing import Deal, TaskCount
-from rackemu.schemes.flat import FlatScheme
-from rackemu.schemes.placement import best_split
+from rackemu.schemes.plain import PlainScheme, starting_cuts
 from rackemu.schemes.space import Bounds, Table
 from rackemu.schemes.speculative.lateness import Rule
 from rackemu.schemes.speculative.task_set import TaskSet
 
 
-class Speculative(FlatScheme):
+class Speculative(PlainScheme):
     """No code: Spark's scheduler, which starts slow or lost tasks again. The defaults are Spark 3's."""
 
     kind: Literal["speculative"] = "speculative"
@@ -30,11 +29,10 @@ class Speculative(FlatScheme):
     detect_after: Seconds = 120.0
     """A worker that is dead, paused or cut off is given up after this long (`spark.network.timeout`)."""
 
-    is_code: ClassVar[bool] = False
     adapts: ClassVar[bool] = True
     given_keys: ClassVar[Sequence[str]] = ["detect_after"]
     optional_keys: ClassVar[Sequence[Sequence[str]]] = [
-        ["split"],
+        ["split", "inner_parts"],
         ["tasks"],
         ["quantile", "multiplier"],
         ["min_runtime", "locality_wait"],
@@ -44,13 +42,11 @@ class Speculative(FlatScheme):
         return {"split": self.split_within(job, self.available(cluster))}
 
     def build(self, plan: Plan) -> None:
-        deal = Deal.of(plan, self.chosen_split, self.tasks, by_speed=False)
+        deal = Deal.of(plan, self.chosen_split, self.parts, self.tasks, by_speed=False)
         wait_s = 0.0 if plan.job.preloaded == "none" else self.locality_wait
         rule = Rule(self.quantile, self.multiplier, self.min_runtime)
-        plan.collect(
-            deal.results,
-            deal.split,
-            partial(TaskSet, deal=deal, rule=rule, locality_wait_s=wait_s, detect_after_s=self.detect_after),
+        deal.collect(
+            partial(TaskSet, deal=deal, rule=rule, locality_wait_s=wait_s, detect_after_s=self.detect_after)
         )
 
     def survives(self, plan: Plan, racks: int) -> bool:
@@ -72,6 +68,6 @@ class Speculative(FlatScheme):
 
     @classmethod
     def starts(cls, bounds: Bounds) -> Iterable[Table]:
-        eager = {"split": best_split(bounds.job, bounds.workers), "min_runtime": "0 s"}
-        for quantile, multiplier in ((0.75, 1.5), (0.5, 1.25), (0.9, 1.1), (1.0, 1.5)):
-            yield eager | {"quantile": quantile, "multiplier": multiplier}
+        for cut in starting_cuts(bounds.job, bounds.workers):
+            for quantile, multiplier in ((0.75, 1.5), (0.5, 1.25), (0.9, 1.1), (1.0, 1.5)):
+                yield cut | {"min_runtime": "0 s", "quantile": quantile, "multiplier": multiplier}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import compress, count
 
-from rackemu.plan import CopiesDecoder, Gather, Goal, Site, Status
+from rackemu.plan import Gather, Goal, Site, Status
 from rackemu.schemes.dealing import Deal
 from rackemu.schemes.speculative.lateness import Lateness, Rule
 from rackemu.schemes.speculative.locality import IdleWorkers, Reach, WaitingTasks
@@ -24,7 +24,7 @@ class TaskSet(Gather):
         self, site: Site, goal: Goal, deal: Deal, rule: Rule, locality_wait_s: float, detect_after_s: float
     ) -> None:
         tasks, self._cluster = len(deal.results), deal.plan.cluster
-        super().__init__(site, goal, partial(CopiesDecoder, tasks))
+        super().__init__(site, goal, deal.decoder)
         self._deal, self._locality_wait_s, self._detect_after_s = deal, locality_wait_s, detect_after_s
         self._running: dict[int, dict[int, float]] = {}
         """By task and worker: when the attempt was launched. A lost one stays until that is noticed."""

@@ -1,0 +1,66 @@
+"""What the schemes without a code share."""
+
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from typing import ClassVar
+
+from rackemu.errors import InputError
+from rackemu.keys import Count
+from rackemu.plan import Job
+from rackemu.schemes.flat import FlatScheme
+from rackemu.schemes.inner import best_inner_parts
+from rackemu.schemes.placement import best_split
+from rackemu.schemes.space import Bounds, Split, Table, stride
+
+
+class PlainScheme(FlatScheme):
+    inner_parts: Count | None = None
+    """Cuts the inner dimension too, into this many, and the master adds the partial products. Default: 1."""
+
+    is_code: ClassVar[bool] = False
+    optional_keys: ClassVar[Sequence[Sequence[str]]] = [["split", "inner_parts"]]
+
+    @property
+    def parts(self) -> int:
+        return self.inner_parts or 1
+
+    @property
+    def shares(self) -> int:
+        """The pieces that `split` and `inner_parts` cut the job into, each of which is one worker's."""
+        return math.prod(self.chosen_split) * self.parts
+
+    def split_within(self, job: Job, tasks: int) -> Split:
+        if self.parts > 1 and (asked := self.parts * math.prod(self.split or ())) > tasks:
+            beside = f" with split = {list(self.split)}" if self.split else ""
+            raise InputError(
+                f"inner_parts = {self.parts}{beside} makes {asked} tasks, but there are workers for {tasks}"
+            )
+        return super().split_within(job, tasks // self.parts)
+
+    @classmethod
+    def baseline(cls, bounds: Bounds) -> Table:
+        return {"inner_parts": best_inner_parts(bounds.job, bounds.workers)}
+
+    def moves(self, bounds: Bounds, scale: float) -> Iterable[Table]:
+        if self.parts > 1:
+            step = stride(self.parts, scale / 2)
+            for parts in (self.parts - step, self.parts + step):
+                yield {"split": self.split, "inner_parts": parts}
+            for parts in (self.parts // 2, min(2 * self.parts, self.shares)):
+                yield {"split": best_split(bounds.job, self.shares // parts), "inner_parts": parts}
+        yield from super().moves(bounds, scale)
+
+    @classmethod
+    def tidied(cls, table: Table, bounds: Bounds) -> Table | None:
+        return table | {"inner_parts": None} if table.get("inner_parts") == 1 else table
+
+    def search_family(self) -> Hashable:
+        return self.kind, self.parts > 1
+
+
+def starting_cuts(job: Job, tasks: int) -> list[Table]:
+    """By rows and columns; and along the inner dimension, where that moves fewer bytes."""
+    cuts: list[Table] = [{"split": best_split(job, tasks), "inner_parts": None}]
+    if parts := best_inner_parts(job, tasks):
+        cuts.append({"split": best_split(job, tasks // parts), "inner_parts": parts})
+    return cuts
