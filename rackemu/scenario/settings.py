@@ -2,9 +2,12 @@
 
 import tomllib
 from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 from typing import Any
 
 from rackemu.errors import InputError, about, suggestion
+
+_TYPO_LIKENESS = 0.8
 
 
 def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
@@ -67,10 +70,11 @@ def _find(entries: list[Any], key: str) -> tuple[int, str]:
     if part in map(str, range(len(entries))):
         return int(part), rest
     unnamed = [position for position, entry in enumerate(entries) if _is_named_by_its_file(entry)]
-    if len(unnamed) == 1 and rest and not part.isdecimal():
+    is_typo = part.isdecimal() or get_close_matches(part, names, cutoff=_TYPO_LIKENESS)
+    if len(unnamed) == 1 and rest and not is_typo:
         entries[unnamed[0]]["kind"] = part  # loading refuses it unless the file defines this kind
         return unnamed[0], rest
-    hint = '; to find a scheme from a file by name, give its table kind = "..."' if unnamed else ""
+    hint = " (to find a scheme from a file by name, give its table a kind)" if unnamed else ""
     raise InputError(f'there is no "{part}"' + (f"; {suggestion(part, names)}" if names else "") + hint)
 
 

@@ -21,5 +21,10 @@ def test_a_name_that_the_file_does_not_define_is_refused():
 
 
 def test_of_two_files_neither_is_guessed():
-    with pytest.raises(InputError, match="give its table kind"):
+    with pytest.raises(InputError, match="give its table a kind"):
         with_settings(tables(OWN, OWN), {"scheme.groups.size": 3})
+
+
+def test_a_slip_in_another_schemes_name_is_not_blamed_on_the_file():
+    with pytest.raises(InputError, match='there is no "uncodd"; did you mean "uncoded"'):
+        with_settings(tables({"kind": "uncoded"}, OWN), {"scheme.uncodd.workers": 3})
