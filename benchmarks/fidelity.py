@@ -1,6 +1,6 @@
 """The emulator against real transfers: `execute --inject` beside `run`, on racks with shaped links.
 
-Usage: fidelity.py [JOB ...] [--trials N]. The machine must be otherwise idle.
+Usage: fidelity.py [JOB ...] [--trials N] [--tcp NAME]. The machine must be otherwise idle.
 """
 
 import argparse
@@ -8,7 +8,7 @@ import json
 import subprocess
 import sys
 import tempfile
-from itertools import permutations
+from itertools import combinations
 from pathlib import Path
 
 import tomli_w
@@ -65,31 +65,34 @@ def compare(job, path, address):
         )
     clear = [
         (a, b)
-        for a, b in permutations(real, 2)
-        if max(emulated[b] / emulated[a], real[b] / real[a]) > 1 + GOAL
+        for a, b in combinations(real, 2)
+        if any(max(means[a] / means[b], means[b] / means[a]) > 1 + GOAL for means in (emulated, real))
     ]
     swapped = [f"{a} and {b}" for a, b in clear if (emulated[a] < emulated[b]) != (real[a] < real[b])]
     print(f"Of {len(clear)} pairs over 10% apart, these rank differently: {', '.join(swapped) or 'none'}")
 
 
 def check_calibration(job, address):
-    cluster = rackemu("calibrate", "--scheduler", address, "--racks", RACKS)["scenario"]["cluster"]
+    calibration = rackemu("calibrate", "--scheduler", address, "--racks", RACKS)
+    cluster = calibration["scenario"]["cluster"]
     for key, mbit in zip(("nic", "uplink", "master_nic"), JOBS[job][3]):
         found = cluster[key] if isinstance(cluster[key], list) else [cluster[key]]
         ratios = ", ".join(f"{units.RATE.parse(rate) * 8e-6 / mbit:.2f}" for rate in found)
-        print(f"calibrate: {key} is {ratios} of the shaped {mbit} Mbit/s", flush=True)
+        print(f"calibrate: {key} is {ratios} of the shaped {mbit} Mbit/s")
+    print(*calibration["notes"], flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", default=list(JOBS))
     parser.add_argument("--trials", type=int, default=5)
+    parser.add_argument("--tcp", default="cubic", help="the congestion control, such as bbr")
     args = parser.parse_args()
     enter_own_namespace()
     for job in args.jobs:
         with (
             tempfile.TemporaryDirectory() as folder,
-            shaped_cluster(RACKS, WORKERS, *JOBS[job][3]) as address,
+            shaped_cluster(RACKS, WORKERS, *JOBS[job][3], args.tcp) as address,
         ):
             path = Path(folder, f"{job}.toml")
             path.write_text(tomli_w.dumps(scenario(job, args.trials)))

@@ -31,7 +31,7 @@ def enter_own_namespace():
 
 
 @contextmanager
-def shaped_cluster(racks, workers, nic_mbit, uplink_mbit, master_mbit, tcp="cubic"):
+def shaped_cluster(racks, workers, nic_mbit, uplink_mbit, master_mbit, tcp):
     """Gives the address of a scheduler, with a Dask worker for each worker, each submaster and the master.
 
     Orders and heartbeats have an unshaped network to themselves, as the emulator gives them no bandwidth.

@@ -146,7 +146,9 @@ def test_bad_options(cli, monkeypatch):
 
 @pytest.mark.parametrize("words", [["run", "--scheduler", "tcp://127.0.0.1:1"], ["execute"]])
 def test_without_dask_it_says_how_to_install_it(words):
-    program = "import sys; sys.modules['distributed'] = None; from rackemu.cli import script; script()"
+    program = (
+        "import sys; sys.modules['distributed'] = None; from rackemu.cli import script; sys.exit(script())"
+    )
     command = [sys.executable, "-c", program, *words, SCENARIOS / "sweep.toml"]
     ended = subprocess.run(command, capture_output=True, text=True)
     assert ended.returncode == 2 and "[dask]" in ended.stderr and "Traceback" not in ended.stderr
