@@ -30,7 +30,7 @@ def sizes():
     for multicast, seconds in (("relay", 5), ("tree", 30), ("chain", 30)):
         tables = scenario(40, 250, job, scheme, cluster__multicast=multicast, cluster__speed="50 GFLOP/s")
         whole(f"product code, 10,000 workers, {multicast}", tables, seconds)
-    whole("1,000,000 workers, hierarchical", hierarchical(1250, 800), 120, 4000)
+    whole("1,000,000 workers, hierarchical", hierarchical(1250, 800), 60, 3000)
 
 
 def growth():
@@ -86,7 +86,7 @@ def coding():
 
 def start_up():
     for name, words, seconds in (
-        ("--help", ["--help"], 0.3),
+        ("--help", ["--help"], 0.1),
         (
             "a small run: 20 trials of own-scheme.toml",
             ["run", "scenarios/own-scheme.toml", "--trials=20"],

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from workloads import command, flat, hierarchical, one_trial, process, report
+from workloads import command, drawn_delays, flat, hierarchical, one_trial, process, report, with_trace
 
 from rackemu.runs.experiment import Experiment
 from rackemu.scenario import parse_scenario
@@ -34,8 +34,7 @@ SMALL_STACKS = ["contexts/factory:raw", "contexts/stack-size:16", "contexts/guar
 
 def simgrid(program, settings, workload, racks, workers, folder):
     """Both of SimGrid's update modes, each as a finished process."""
-    sampler = Experiment(parse_scenario(workload(racks, workers))).samplers[0]
-    sampler.conditions(0).task(0)[1].tofile(folder / "delays")
+    drawn_delays(workload(racks, workers)).tofile(folder / "delays")
     arguments = [workload.__name__, racks, workers, folder / "delays", "--log=root.thres:critical"]
     return [
         process(
@@ -85,9 +84,9 @@ def main(folder):
         ["g++", "-O3", "-std=c++17", RIVAL / "race.cpp", "-o", folder / "race", "-lsimgrid"], check=True
     )
     gaps = []
-    for workload, workers, target in ((flat, 250, 5), (hierarchical, 800, 5)):
+    for workload, workers, target in ((flat, 250, 15), (hierarchical, 800, 5)):
         runs = simgrid([folder / "race"], SETTINGS + SMALL_STACKS, workload, 40, workers, folder)
-        ours, theirs = command(workload(40, workers), repeats=3), min(runs)
+        ours, theirs = command(with_trace(workload(40, workers), folder), repeats=3), min(runs)
         gaps.append(check_agreement(json.loads(ours.output)["schemes"][0]["total_s"]["mean"], runs))
         name, ratio = (
             f"whole process against C++, {workload.__name__}, 40 x {workers}",

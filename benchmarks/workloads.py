@@ -49,6 +49,18 @@ def hierarchical(racks, workers, **settings):
     return scenario(racks, workers, job, {"kind": "hierarchical", "inner": inner, "outer": outer}, **settings)
 
 
+def drawn_delays(tables):
+    """Each worker's, in the first trial."""
+    return Experiment(parse_scenario(tables)).samplers[0].conditions(0).task(0)[1]
+
+
+def with_trace(tables, folder):
+    """The same scenario, reading those delays from a CSV file."""
+    rows = (f"0,w{worker},{delay_s!r}\n" for worker, delay_s in enumerate(drawn_delays(tables).tolist()))
+    (path := Path(folder, "delays.csv")).write_text("round,host,duration_s\n" + "".join(rows))
+    return tables | {"stragglers": {"delay": {"trace": str(path)}}}
+
+
 def one_trial(tables, repeats=3):
     """The least seconds from a loaded scenario to a trial's end, planning included; and its total."""
     loaded, times_s = parse_scenario(tables), []
