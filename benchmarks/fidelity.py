@@ -1,6 +1,7 @@
 """The emulator against real transfers: `execute --inject` beside `run`, on racks with shaped links.
 
-Usage: fidelity.py [JOB ...] [--trials N] [--tcp NAME]. The machine must be otherwise idle.
+Usage: fidelity.py [JOB ...] [--trials N] [--tcp NAME] [--window N].
+The machine must be otherwise idle.
 """
 
 import argparse
@@ -34,11 +35,13 @@ SCHEMES = [
 ]
 
 
-def scenario(job, trials):
+def scenario(job, trials, window):
     side, depth, task_s, rates = JOBS[job]
     links = {key: f"{mbit} Mbit/s" for key, mbit in zip(("nic", "uplink", "master_nic"), rates)}
     speed = f"{2 * side * side * depth / (RACKS * WORKERS) / task_s} FLOP/s"
     roles = {"master_speed": "2 GFLOP/s", "submaster_speed": "2 GFLOP/s"}
+    if window:
+        links["send_window"] = window
     return {
         "trials": trials,
         "cluster": {"racks": RACKS, "workers": WORKERS, "speed": speed, **links, **roles},
@@ -79,6 +82,7 @@ def check_calibration(job, address):
         found = cluster[key] if isinstance(cluster[key], list) else [cluster[key]]
         ratios = ", ".join(f"{units.RATE.parse(rate) * 8e-6 / mbit:.2f}" for rate in found)
         print(f"calibrate: {key} is {ratios} of the shaped {mbit} Mbit/s")
+    print(f"calibrate: task_overhead is {calibration['scenario']['job']['task_overhead']}")
     print(*calibration["notes"], flush=True)
 
 
@@ -87,6 +91,7 @@ def main():
     parser.add_argument("jobs", nargs="*", default=list(JOBS))
     parser.add_argument("--trials", type=int, default=5)
     parser.add_argument("--tcp", default="cubic", help="the congestion control, such as bbr")
+    parser.add_argument("--window", type=int, help="the cluster's send_window")
     args = parser.parse_args()
     enter_own_namespace()
     for job in args.jobs:
@@ -95,7 +100,7 @@ def main():
             shaped_cluster(RACKS, WORKERS, *JOBS[job][3], args.tcp) as address,
         ):
             path = Path(folder, f"{job}.toml")
-            path.write_text(tomli_w.dumps(scenario(job, args.trials)))
+            path.write_text(tomli_w.dumps(scenario(job, args.trials, args.window)))
             compare(job, path, address)
             check_calibration(job, address)
 

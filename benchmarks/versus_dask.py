@@ -24,7 +24,7 @@ from rackemu.executor.clients import client_at, worker_process
 from rackemu.plan import Phase
 from rackemu.schemes.registry import built_in
 
-WORKERS, REPEATS = 10, 5
+WORKERS, REPEATS = 10, 3
 SLEEPING_JOB_S, SLOWDOWN = 20.0, 8
 SCHEMES = {"dynamic": {}, "uncoded": {}, "mds": {"k": 8}, "rateless": {"redundancy": 1.25}}
 
@@ -34,6 +34,13 @@ def sleeper(flops_per_s, slow_pids):
         time.sleep(flops / flops_per_s * (SLOWDOWN if os.getpid() in slow_pids else 1))
 
     return sleep
+
+
+def wait_for_abandoned_tasks():
+    """They would count against the next product."""
+    for thread in threading.enumerate():
+        if thread.name.startswith("rackemu"):
+            thread.join()
 
 
 def ours(client, a, b, kind, sleep=None):
@@ -77,20 +84,19 @@ def seconds(multiply, expected):
     return taken_s
 
 
-def race(title, client, side, cuts, sleep=None, repeats=REPEATS):
+def race(title, client, side, cuts, sleep=None):
     a, b = np.random.default_rng(0).normal(size=(2, side, side))
     runners = {f"dask.array {cut}": lambda cut=cut: theirs(client, a, b, cut, sleep) for cut in cuts}
     runners |= {kind: lambda kind=kind: ours(client, a, b, kind, sleep) for kind in SCHEMES}
     expected, times_s = a @ b, {}
     for name, multiply in runners.items():
         times_s[name] = []
-        for _ in range(repeats):
+        for _ in range(REPEATS):
             times_s[name].append(seconds(multiply, expected))
-            time.sleep(
-                1.1 * SLOWDOWN * SLEEPING_JOB_S / 8 if sleep and name == "mds" else 0.5
-            )  # calls run on
+            time.sleep(0.5)
+            client.run(wait_for_abandoned_tasks)
     best_s = min(statistics.median(times_s[name]) for name in runners if name not in SCHEMES)
-    print(f"\n{title}: median of {repeats}, and over the best dask.array")
+    print(f"\n{title}: median of {REPEATS}, and over the best dask.array")
     for name, taken_s in times_s.items():
         print(
             f"{name:22}{statistics.median(taken_s):7.3f} s{statistics.median(taken_s) / best_s:7.2f}x",
@@ -144,17 +150,10 @@ def main():
         processes = list(map(start, range(WORKERS)))
         client = stack.enter_context(client_at(address))
         client.wait_for_workers(WORKERS)
-        for side in (300, 3000):
+        for side in (300, 2000):
             race(f"No stragglers, {side} x {side}", client, side, [(1, 1), (2, 1), (2, 2), (5, 2), (5, 4)])
         sleep = sleeper(2 * 600**3 / SLEEPING_JOB_S, [processes[2].pid])
-        race(
-            "One worker in ten 8x slower",
-            client,
-            600,
-            [(5, 2), (10, 5), (10, 10), (20, 15), (30, 20)],
-            sleep,
-            3,
-        )
+        race("One worker in ten 8x slower", client, 600, [(10, 5), (10, 10), (20, 15), (30, 20)], sleep)
         disturbed(client, processes, start)
 
 

@@ -45,6 +45,8 @@ class Gauges:
     async def overhead_s(self, workers: Sequence[Worker]) -> float:
         """Of a task that does nothing, from its order to its reply."""
         scope, times_s = self._session.new_scope(), []
+        # Untimed, as a worker's first task imports modules.
+        await asyncio.gather(*(self._ask(worker, scope, _make(rest)) for worker in workers))
         for turn in range(_REPEATS):
             start_s = time.perf_counter()
             await self._ask(workers[turn % len(workers)], scope, _make(rest))
