@@ -1,5 +1,6 @@
 import itertools
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,9 @@ from rackemu.traces.hints import Hints
 from rackemu.traces.reading import read_trace
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+# Or each process that a test starts would compile the package again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture(scope="session")

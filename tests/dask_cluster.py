@@ -68,8 +68,8 @@ def eventually(is_met):
     raise AssertionError("it never came about")
 
 
-def sabotaged(kind, pids, how, others_s=0.0, **keys):
-    """A scheme whose tasks send a signal to their own process, if it is one of these."""
+def sabotaged(kind, pids, how, others_s=0.0, log=None, **keys):
+    """A scheme whose tasks send a signal to their own process, if it is one of these. Each signs the `log`."""
 
     class Sabotaged(kind):
         def build(self, plan):
@@ -81,7 +81,11 @@ def sabotaged(kind, pids, how, others_s=0.0, **keys):
 
     def treacherous(call):
         def task(*inputs):
+            if log:
+                with log.open("a") as file:
+                    print(os.getpid(), file=file)
             if os.getpid() in pids:
+                time.sleep(others_s / 2 if log else 0)  # until the others have begun
                 os.kill(os.getpid(), how)
             time.sleep(others_s)
             return call(*inputs)

@@ -9,7 +9,7 @@ import time
 import traceback
 from collections import defaultdict
 from collections.abc import Coroutine, Hashable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -52,6 +52,7 @@ class _Scope:
         self.pieces: defaultdict[Key, asyncio.Queue[Any]] = defaultdict(asyncio.Queue)
         self.calls: dict[Key, bytes] = {}
         self.loaded: dict[Key, Any] = {}
+        self.begun: dict[Key, Future[Made]] = {}
         self.tasks: set[asyncio.Task[Any]] = set()
 
 
@@ -155,6 +156,17 @@ class Agent:
             scope.arrivals.pop(key).set()
 
     async def _make(self, order: Make) -> Any:
+        making = self._scopes[order.once.scope].begun.get(order.once) if order.once else None
+        if not making or making.cancelled():
+            making = await self._begin(order)
+            if order.once:
+                self._scopes[order.once.scope].begun[order.once] = making
+        made = await asyncio.wrap_future(making)
+        for name, block in zip(order.makes, made.blocks):
+            self._keep(name, block)
+        return made.report
+
+    async def _begin(self, order: Make) -> Future[Made]:
         inputs = [await self._block(key) for key in order.reads]
         key = order.call.key
         scope = self._scopes[key.scope] if key else _Scope()
@@ -167,10 +179,7 @@ class Agent:
                 made: Made = call(*inputs)
             return made
 
-        made = await asyncio.get_running_loop().run_in_executor(self._threads[order.thread], run)
-        for name, block in zip(order.makes, made.blocks):
-            self._keep(name, block)
-        return made.report
+        return self._threads[order.thread].submit(run)
 
     async def _fetch(self, order: Fetch) -> float:
         """Gives the seconds that it took."""

@@ -14,7 +14,7 @@ from rackemu.executor.orders import Call, Fetch, Key, Made, Make, Order, Reply
 from rackemu.executor.seats import Seats
 from rackemu.executor.session import Session
 from rackemu.executor.worker import Worker
-from rackemu.plan import Goal, Undo
+from rackemu.plan import Goal, Phase, Undo
 from rackemu.plan.collector import Solve
 from rackemu.plan.goal import Gram
 
@@ -42,6 +42,8 @@ class RemoteBlocks:
         """By scope: what must be ordered only once."""
         self._is_preloading = False
         self._stacks_made: set[tuple[int, int]] = set()
+        self.results_scope: int | None = None
+        """If set, workers keep their tasks' results there, for a trial that begins again."""
         self.failure: str | None = None
         """What went wrong on a worker."""
 
@@ -189,9 +191,10 @@ class RemoteBlocks:
         name = Key(self.lasting_scope, ("call", index), self._host_of[node])
         call = partial(calls.operation, step.call, step.together, step.cutting)
         pickled = cloudpickle.dumps(call) if self._is_new(name) else b""
-        return self._order(
-            node, self.key(block, node).scope, Make(thread, Call(name, pickled), reads, makes), done
-        )
+        once = None
+        if self.results_scope is not None and step.phase is Phase.COMPUTE:
+            once = makes[0]._replace(scope=self.results_scope)
+        return self._order(node, makes[0].scope, Make(thread, Call(name, pickled), reads, makes, once), done)
 
     def _check_key(self, goal: Goal, node: int) -> Key:
         return Key(self.scope, ("check", goal.block), self._host_of[node])

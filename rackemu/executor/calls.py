@@ -14,7 +14,8 @@ from rackemu.plan.iteration import Rule
 
 def operation(call: Callable[..., Floats], together: bool, cutting: Cutting, *inputs: Floats) -> Made:
     made = call(*cutting.arguments(inputs))
-    return Made(made if together else [made])
+    # Dask would copy a strided block anew for each receiver, and transpose it too.
+    return Made([one if one.flags.forc else one.copy("K") for one in (made if together else [made])])
 
 
 def decode(solve: Callable[[Floats], Any], *results: Floats) -> Made:

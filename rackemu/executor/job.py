@@ -72,13 +72,17 @@ class RealJob:
         number: int = 0,
         inject: bool = False,
         wants_answer: bool = True,
-        keeps_fetched: bool = False,
+        keeps_work: bool = False,
     ) -> Performed:
-        """With `keeps_fetched`, a worker that had to fetch preloaded blocks has them from then on."""
+        """`keeps_work` is for a product that is wanted, not timed. Workers then keep the preloaded blocks
+        that they had to fetch, and their results if the trial begins again.
+        """
+        results_scope = self._session.new_scope() if keeps_work else None
 
         async def perform() -> Performed:
             await self._load(b)
             program, blocks = self._program, self._blocks[self._program]
+            blocks.results_scope = results_scope
             iterate = RemoteIterate(self._rule, self._given_b) if self._rule else None
             trial = RealTrial(program, conditions, self._blocks, iterate, inject, self._scheme, number)
             for host, fetched in self._fetched.items():
@@ -91,7 +95,7 @@ class RealJob:
                 outcome = await trial.perform()
             finally:
                 self._session.listeners.remove(trial.on_change)
-            if keeps_fetched:
+            if keeps_work:
                 self._fetched = trial.first.holdings.fetched_preloaded()
             answer, goal = None, program.plan.answer
             if wants_answer and not outcome.failure and iterate:
@@ -100,7 +104,11 @@ class RealJob:
                 answer = await self._session.get(self._seats.of(goal.node), blocks.key(goal.block, goal.node))
             return Performed(outcome, trial.timeline(), answer)
 
-        return await self._with_roles_in_place(perform, lambda performed: not performed.outcome.failure)
+        try:
+            return await self._with_roles_in_place(perform, lambda performed: not performed.outcome.failure)
+        finally:
+            if results_scope is not None:
+                self._session.forget(results_scope)
 
     async def settle(self) -> None:
         """Waits until no worker that answers is still at the last trial."""

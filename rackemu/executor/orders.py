@@ -42,6 +42,8 @@ class Make(NamedTuple):
     call: Call
     reads: Sequence[Key]
     makes: Sequence[Key]
+    once: Key | None = None
+    """A later order with this key takes over the call, done or under way, in place of making it again."""
 
 
 class Fetch(NamedTuple):

@@ -137,7 +137,7 @@ class _Product:
         """`a @ b.T`"""
         with about(f'scheme "{self._name}"'):
             outcome, self.timeline, answer = self._session.call(
-                self._job.trial(b, self._calm, keeps_fetched=True)
+                self._job.trial(b, self._calm, keeps_work=True)
             )
         if answer is None:
             lost = self._session.lost_names()
@@ -208,4 +208,4 @@ def _operand(name: str, value: Any, dimensions: tuple[int, ...]) -> tuple[Floats
 
 def _rescaled(answer: Floats, exponent: int) -> Floats:
     """A plain array of the caller's own: what arrives may be a view, or read-only."""
-    return np.ldexp(answer, exponent, order="C")
+    return np.ldexp(answer, exponent, order="C") if exponent else np.array(answer, order="C")

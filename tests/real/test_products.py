@@ -165,6 +165,15 @@ def test_the_master_moves_when_its_worker_is_killed(dask):
     eventually(lambda: dask.processes[5].poll() is not None)
 
 
+def test_no_task_runs_twice_when_the_master_moves(dask, tmp_path):
+    scheme = sabotaged(FlatMDS, [dask.pid(5)], signal.SIGKILL, others_s=0.3, log=tmp_path / "log", k=5)
+    with rackemu.distribute(A, scheme, dask.client, {"racks": 1}) as operator:
+        assert is_close(operator @ X, A @ X)
+        signed = (tmp_path / "log").read_text().split()
+        assert len(signed) == len(set(signed))
+        assert is_close(operator @ -X, A @ -X)  # and no result outlives its product
+
+
 @pytest.mark.parametrize("frozen", [0, 5])
 def test_a_worker_that_is_frozen_from_the_start_is_a_straggler(dask, frozen):
     dask.processes[frozen].send_signal(signal.SIGSTOP)
