@@ -71,7 +71,7 @@ def test_a_bundled_scenario_runs(path, cli):
 @pytest.mark.parametrize(
     ("scenario", "verdict"),
     [
-        ("stored.toml", "as fast as dynamic, the best without a code"),
+        ("stored.toml", "as fast as dynamic, the best scheme without a code"),
         ("racks.toml", "Coding does not help here"),
         ("slow-network.toml", "Coding does not help here"),
     ],

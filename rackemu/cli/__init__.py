@@ -14,19 +14,19 @@ from rackemu.names import printable
 from rackemu.version import __version__
 
 COMMANDS = {
-    "run": "run every scheme of a scenario and compare them",
-    "replay": "say what held up a recorded stage, and what would help",
-    "trace": "say what a trace holds",
-    "record": "time real numpy tasks on real processes and write a trace",
-    "view": "explore a saved run",
+    "run": "emulate every scheme in a scenario file and say which is fastest",
+    "replay": "say what slowed a stage of a real job, from its log, and what would help",
+    "trace": "summarise the task times in a trace, such as a Spark event log",
+    "record": "time real numpy tasks in real processes, and write the times as a trace",
+    "view": "explore the timelines of a saved run in the terminal",
     "export": "convert a saved run to Perfetto, HTML or CSV",
-    "sweep": "run every combination of a scenario's [sweep] values",
-    "tune": "find the best scheme and parameters",
-    "execute": "run a scenario's schemes for real on Dask, beside the prediction",
+    "sweep": "run a scenario for every combination of the values in its [sweep] table",
+    "tune": "search for the best scheme and parameters for a cluster and job",
+    "execute": "run a scenario for real on Dask, and compare that with the emulation",
     "calibrate": "measure a Dask cluster and write a scenario for it",
-    "theory": "show the papers' formulas beside the emulated result",
-    "multicast": "draw the multicast cost of each strategy on a cluster",
-    "reproduce": "make the papers' tables and figures",
+    "theory": "compare the coding papers' latency formulas with the emulated times",
+    "multicast": "compare the ways of sending one chunk of data to many hosts",
+    "reproduce": "reproduce the tables and figures of the coding papers",
     "examples": "list or copy the bundled scenarios and traces",
     "init": "write a commented starter scenario",
 }
@@ -48,7 +48,10 @@ def command_parser(name: str) -> argparse.ArgumentParser:
 
 
 def _chosen_command(words: list[str]) -> str:
-    about = "Emulate coded matrix multiplication on racks and find the fastest scheme."
+    about = (
+        "Emulate a distributed matrix multiplication on racks of workers, and find out which scheme "
+        "(a code, replication, speculation or work stealing) copes best with stragglers."
+    )
     parser = _Parser(prog="rackemu", description=about)
     parser.add_argument("--version", action="version", version=f"rackemu {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

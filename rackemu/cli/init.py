@@ -9,7 +9,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=Path,
         default=Path("scenario.toml"),
         metavar="FILE",
-        help="default: scenario.toml",
+        help="the file to write (default: scenario.toml)",
     )
 
 
@@ -18,4 +18,4 @@ def main(args: Namespace) -> None:
     from rackemu.view.terminal import console, plain
 
     examples.copy({args.file: Path("scenarios/starter.toml")})
-    console().print(plain(f"Wrote {args.file}. Edit it, then: rackemu run {args.file}"), soft_wrap=True)
+    console().print(plain(f"Wrote {args.file}. Edit it, then run: rackemu run {args.file}"), soft_wrap=True)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def add_scenario(parser: ArgumentParser) -> None:
-    parser.add_argument("scenario", type=Path, metavar="SCENARIO", help="a scenario file")
+    parser.add_argument("scenario", type=Path, metavar="SCENARIO", help="a TOML file that describes the cluster, job and schemes")
     add_settings(parser)
 
 
@@ -20,19 +20,19 @@ def add_settings(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="KEY=VALUE",
-        help="change a scenario key, such as cluster.racks=8",
+        help="override a scenario key, such as cluster.racks=8; can be repeated",
     )
     parser.add_argument(
-        "--trials", metavar="N", help='trials for each scheme, or a precision: "mean within 1%%"'
+        "--trials", metavar="N", help='how many trials of each scheme to run, or a precision to reach, such as "mean within 1%%"'
     )
-    parser.add_argument("--seed", metavar="N", help="seeds the matrices and the stragglers")
+    parser.add_argument("--seed", metavar="N", help="the random seed for the matrices and the stragglers")
     parser.add_argument("--json", action="store_true", help="print one JSON document and nothing else")
 
 
 def add_parallel(
     parser: ArgumentParser,
-    jobs: str = "processes to use (default: all cores, after a second of work in one)",
-    scheduler: str = "use the workers of this Dask scheduler",
+    jobs: str = "how many processes to use (default: one for the first second, then all cores)",
+    scheduler: str = "share out the emulated trials among the workers of this Dask scheduler",
 ) -> None:
     parser.add_argument("--jobs", "-j", type=int, metavar="N", help=jobs)
     parser.add_argument("--scheduler", metavar="ADDRESS", help=scheduler)

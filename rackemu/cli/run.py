@@ -31,9 +31,13 @@ def add_run_options(parser: ArgumentParser) -> None:
 
 
 def add_display_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--live", action=BooleanOptionalAction, help="play a trial (default: on a terminal)")
-    parser.add_argument("--speed", type=_speed, default=1.0, metavar="X", help="play it X times as fast")
-    parser.add_argument("--save", type=Path, metavar="DIR", help="keep the figures, timelines and answers")
+    parser.add_argument(
+        "--live",
+        action=BooleanOptionalAction,
+        help="animate one typical trial before the report (default: only on a terminal)",
+    )
+    parser.add_argument("--speed", type=_speed, default=1.0, metavar="X", help="play the animation X times as fast")
+    parser.add_argument("--save", type=Path, metavar="DIR", help="save the results, timelines and answers in this folder, for view and export")
 
 
 def main(args: Namespace) -> None:
@@ -119,7 +123,7 @@ def _save(result: "Result", args: Namespace) -> None:
         if is_interrupted:
             raise KeyboardInterrupt
         is_interrupted = True
-        print("Still saving; Ctrl-C again gives up.", file=sys.stderr)
+        print("Still saving. Press Ctrl-C again to stop without saving.", file=sys.stderr)
 
     with handling_ctrl_c(on_ctrl_c), progress_bar("saving") as progress:
         if isinstance(result.timelines, Reruns):

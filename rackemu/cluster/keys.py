@@ -29,42 +29,52 @@ MemoryRate = Annotated[
 
 class ClusterKeys(Keys):
     racks: Annotated[Count, Field(le=limits.RACKS)] | None = None
-    """The number of racks. Default: the length of the `workers` list, if that has two or more."""
+    """The number of racks. Default: the length of the `workers` list, if it has two or more entries."""
     workers: OneOrMany[Count] = ()
-    """Workers (task slots) in a rack, or a list with one value per rack."""
+    """The number of workers (task slots) in a rack. Give one value, or a list with one for each rack."""
     workers_per_host: OneOrMany[Count] = (1,)
-    """This many neighbouring workers share one NIC and one copy of each block. Or one value per rack."""
+    """The number of workers on one host. They share its network link and its copy of the data. Give one
+    value, or a list with one for each rack.
+    """
     nic: OneOrMany[Rate] = ()
-    """Rate of each host's and submaster's link to its ToR switch, or a list with one value per rack."""
+    """The rate of the link (NIC) from each host and submaster to its top-of-rack switch. Give one value, or a
+    list with one for each rack.
+    """
     uplink: OneOrMany[Rate] = ()
-    """Rate of each ToR's link to the core (or to its pod), or a list with one value per rack."""
+    """The rate of the link from each top-of-rack switch to the core, or to its pod. Give one value, or a list
+    with one for each rack.
+    """
     master_nic: Rate | None = None
-    """Rate of the master's link to the core. Default: the fastest `nic`."""
+    """The rate of the master's link to the core. Default: the fastest `nic`."""
     latency: Seconds = 0.0
-    """Latency of each link."""
+    """The latency of each link. A message waits for the sum over the links on its route."""
     racks_per_pod: Count | None = None
-    """Puts a pod switch between the core and each run of this many racks."""
+    """Groups the racks into pods of this many. Each pod has a switch between its racks and the core."""
     pod_uplink: OneOrMany[Rate] = ()
-    """Rate of each pod's link to the core, or a list with one value per pod."""
+    """The rate of each pod's link to the core. Give one value, or a list with one for each pod."""
     topology: FilePath | None = None
-    """A GraphML or node-link JSON file that takes the place of `racks`, `workers`, `uplink` and pods."""
+    """A GraphML or node-link JSON file of the network. It replaces `racks`, `workers`, `uplink` and pods."""
     speed: OneOrMany[Speed] = (MEASURED,)
-    """A worker's speed, such as `"50 GFLOP/s"`, or `"measured"`; or a list with one value per rack."""
+    """A worker's speed, such as `"50 GFLOP/s"`. `"measured"` times numpy on this machine. Give one value, or
+    a list with one for each rack.
+    """
     master_speed: Speed | None = None
-    """Default: the fastest `speed`."""
+    """The speed at which the master encodes and decodes. Default: the fastest `speed`."""
     submaster_speed: OneOrMany[Speed] = ()
-    """One value, or one per rack. Default: `speed`."""
+    """The speed of the submaster, the node in each rack that relays and codes for it. Give one value, or a
+    list with one for each rack. Default: `speed`.
+    """
     memory: MemoryRate = math.inf
-    """Memory bandwidth of nodes with a stated speed."""
+    """The memory bandwidth of a node, which is what limits A x. It applies only with a stated speed."""
     send_window: Count | None = None
-    """How many sends a host keeps on the wire at once. Default: all that are ready."""
+    """The most messages that a host sends at the same time. Default: no limit."""
 
     @model_validator(mode="after")
     def _one_description(self) -> Self:
         drawn = ("racks", "workers", "uplink", "racks_per_pod", "pod_uplink")
         if self.topology:
             if clash := [key for key in drawn if getattr(self, key)]:
-                raise InputError(f"{clash[0]} cannot be given with topology, whose file sets it")
+                raise InputError(f"{clash[0]} cannot be given with topology, because the topology file sets it")
             return self
         for key, example in (("workers", "20"), ("nic", '"10 Gbit/s"'), ("uplink", '"5 Gbit/s"')):
             if not getattr(self, key):
@@ -72,5 +82,5 @@ class ClusterKeys(Keys):
         if self.racks is None and len(self.workers) == 1:
             raise InputError("racks is missing; give, for example, racks = 10")
         if bool(self.racks_per_pod) != bool(self.pod_uplink):
-            raise InputError("racks_per_pod and pod_uplink go together")
+            raise InputError("give both racks_per_pod and pod_uplink, or neither")
         return self

@@ -106,7 +106,7 @@ def _layout(drawn: nx.MultiGraph, keys: ClusterKeys) -> Layout:
     sizes = {node: _rack_size(node, switches.nodes[node]) for node in sorted(switches, key=natural_key)}
     tors = [node for node, size in sizes.items() if size or (node, "worker") in hosts]
     if not tors:
-        raise InputError('no workers: give each ToR switch workers = N, or draw nodes with role = "worker"')
+        raise InputError('no workers: set workers = N on each rack switch, or add nodes with role = "worker"')
     if not keys.nic and any(sizes.values()):
         raise InputError("a switch has workers = N, so cluster.nic must give the rate of their links")
 

@@ -80,30 +80,43 @@ class Job(Keys):
     """A product of `rows` by `depth` and `depth` by `columns`; or iterations that each begin with one."""
 
     kind: Literal["matmul", "matvec", "power", "least_squares"] = "matmul"
-    """`"matmul"` is A^T B, with a = [s, l] and b = [s, t]. `"matvec"` is A x, with a = [m, d].
-
-    `"power"` repeats x <- A x / |A x|. `"least_squares"` is gradient descent on |A x - b|, from x = 0.
+    """`"matmul"` is A^T B, with a = [s, l] and b = [s, t]. `"matvec"` is A x, with a = [m, d]. `"power"` is
+    power iteration, x <- A x / ‖A x‖. `"least_squares"` is gradient descent on ‖A x - b‖² / 2, from x = 0.
     """
     a: Operand
-    """A shape, filled with seeded float64 data; a `.npy` file; or in Python, a numpy array."""
+    """The matrix A: a shape, which is filled with random numbers; the path of a `.npy` file; or, in Python, a
+    numpy array.
+    """
     b: Operand | None = None
-    """As `a`. Optional for all but matmul: it is x, the first x of power, or the targets of least_squares."""
+    """The second operand, given in the same ways: B for `matmul`, x for `matvec`, the first x for `power`, or
+    b for `least_squares`. Only `matmul` requires it.
+    """
     iterations: Annotated[Count, Field(le=limits.ITERATIONS)] | None = None
-    """For power and least_squares."""
+    """The number of iterations. Required for `power` and `least_squares`."""
     step: Positive | None = None
-    """For least_squares: x moves by this times the gradient. Default: 1 / (A's largest singular value)²."""
+    """The step size for `least_squares`: x moves by this times the gradient. Default: 1 / (A's largest
+    singular value)².
+    """
     interrupt: StrictBool | None = None
-    """With iterations: whether a task that is no longer needed stops at once. By default it runs on."""
+    """For iterative jobs: whether a running task stops as soon as it is no longer needed. Default: false, so
+    it keeps its worker busy until it ends.
+    """
     preloaded: Literal["none", "a", "all"] = "none"
-    """`"a"`: coded A is already stored on the workers. `"all"`: the clock starts at compute."""
+    """Which data is already on the workers, encoded, when the clock starts: `"none"`, `"a"`, or `"all"` for
+    both operands.
+    """
     replicas: Count = 1
-    """With preloaded data: the hosts that hold each uncoded chunk."""
+    """With preloaded data: the number of hosts that hold each uncoded chunk, as in HDFS."""
     arithmetic: Literal["full", "scaled", "none"] = "full"
-    """`"scaled"` is timed at the stated size and computed on small stand-ins. `"none"` is timing only."""
+    """`"full"` multiplies the real matrices. `"scaled"` gives the times of the real sizes, but multiplies
+    small stand-in matrices. `"none"` only keeps time.
+    """
     work: Seconds | None = None
-    """The time of the job, or of one iteration, on one worker of the fastest rack."""
+    """How long the job, or one iteration, takes on one worker of the fastest rack. If given, it sets the
+    tasks' times in place of `cluster.speed`.
+    """
     task_overhead: Seconds = 0.0
-    """What each attempt at a task costs its worker besides the work, such as launching it."""
+    """The extra time that a worker spends on each attempt at a task, such as for launching it."""
 
     @cached_property
     def shapes(self) -> tuple[tuple[int, ...], tuple[int, ...]]:

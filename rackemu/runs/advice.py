@@ -9,8 +9,10 @@ from rackemu.units import show_time
 WORTH_A_CHANGE = 0.1
 """Of the time. One recording cannot vouch for a smaller saving."""
 _MOST_OF_THE_GAIN = 0.5
-LINEAR = "That works only if the job is linear, as a matrix product is."
-NO_SIZES = "The trace has no task sizes to tell skew from stragglers, so any saving is an upper limit."
+LINEAR = "A code works only if the job is linear, as a matrix product is."
+NO_SIZES = (
+    "The trace has no task sizes, so a slow task may just have had more data. Any saving is an upper limit."
+)
 
 CAUSE_NAMES = {
     "skew": "data skew",
@@ -76,7 +78,7 @@ def held_up_by(causes_s: Mapping[str, float], recorded_s: float) -> str:
         key=lambda cause: -causes_s[cause],
     )
     if not notable:
-        return f"No cause of stragglers cost it more than {WORTH_A_CHANGE / 2:.0%}."
+        return f"No kind of straggler cost it more than {WORTH_A_CHANGE / 2:.0%} of its time."
     costs = [f"{CAUSE_NAMES[cause]} ({show_time(causes_s[cause])})" for cause in notable]
     return f"It was held up by {listed(costs, 'and')}."
 
@@ -93,14 +95,14 @@ def on_the_rest(options: list[Option], choice: Option | None, recorded_s: float)
     rival = REMEDY_NAMES.get(plain.advice, "no change") if plain else "no change"
     rival_s = plain.mean_s if plain else recorded_s
     if choice and choice.is_coded:
-        return [LINEAR, f"The best without a code, {rival}, takes {show_time(rival_s)}."]
+        return [LINEAR, f"The best choice without a code is {rival}, which takes {show_time(rival_s)}."]
     sentences = []
     if choice and plain and plain.mean_s < choice.mean_s - WORTH_A_CHANGE / 2 * recorded_s:
-        sentences.append(f"With {rival} it would save more: {saving(plain, recorded_s)}.")
+        sentences.append(f"You would save more with {rival}: {saving(plain, recorded_s)}.")
     if code and code.mean_s < (1 - WORTH_A_CHANGE) * rival_s:
         sentences.append(f"A code would save {saving(code, recorded_s)}. {LINEAR}")
     elif code and code.mean_s < 0.99 * rival_s:
-        gain = f"it saves {1 - code.mean_s / rival_s:.0%} over {rival}"
+        gain = f"a code takes only {1 - code.mean_s / rival_s:.0%} less time than {rival}"
         sentences.append(f"Coding does not help enough here: {gain}.")
     elif code and code.mean_s < (1 - WORTH_A_CHANGE) * recorded_s:
         sentences.append(f"Coding does not help here: a code does no better than {rival}.")

@@ -63,22 +63,22 @@ class Evidence:
         if completed < TRIALS_FOR_INTERVAL:
             return Doubt(self.to_have(TRIALS_FOR_INTERVAL, completed))
         if self.far_tail_s > mean_s and completed < TRIALS_FOR_P99:
-            return Doubt(f"with so heavy a tail {self.to_have(TRIALS_FOR_P99, completed)}")
+            return Doubt(f"the stragglers have a heavy tail, so {self.to_have(TRIALS_FOR_P99, completed)}")
         if self.far_tail_s > mean_s and not statistics.has_variance(self.samples_s):
-            reason = "the stragglers' tail is too heavy for a mean to settle, so go by percentiles"
+            reason = "the stragglers' tail is too heavy for a mean to settle, so compare the median and p99"
             return Doubt(reason, never_settles=True)
         if len(self.samples_s) < (needed := trials_to_meet(self.risks.rarest_fault(mean_s))):
-            reason = f"it takes {needed:,} trials to be sure of meeting the rarest fault"
+            reason = f"it needs {needed:,} trials, to be sure that the rarest fault happens"
             return Doubt(reason, is_unmet_fault=True)
         return None
 
     def to_have(self, wanted: int, counted: int) -> str:
         """What it takes to have this many trials that count, where `counted` of these do."""
         if self.rounds and self.rounds < wanted:
-            return f"it takes {wanted} replayed rounds"
+            return f"it needs a trace with {wanted} rounds or more"
         if counted == len(self.samples_s):
-            return f"it takes {wanted} trials"
-        return f"it takes about {math.ceil(wanted * len(self.samples_s) / counted):,} trials"
+            return f"it needs {wanted} trials or more"
+        return f"it needs about {math.ceil(wanted * len(self.samples_s) / counted):,} trials"
 
     @property
     def has_p99(self) -> bool:

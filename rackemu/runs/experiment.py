@@ -225,27 +225,39 @@ class Experiment:
         keys, program = self.scenario.scheme[scheme], self.programs[scheme]
         yield from (*program.plan.notes, *bound_by(phases_s))
         if program.loop and program.loop.form is Form.TWO_PRODUCTS:
-            yield 'an iteration is two rounds, A x and A^T times the residual; kind = "gradient" needs one'
+            yield (
+                "each iteration takes two rounds of tasks, one for A x and one for A^T times the residual. "
+                'A scheme with kind = "gradient" needs only one'
+            )
         if own := [key for key in ("multicast", "stragglers") if getattr(keys, key) is not None]:
-            yield f"its own {' and '.join(own)} setting applies"
+            yield f"uses its own {' and '.join(own)} setting in place of the scenario's"
         if not program.arithmetic and program.plan.needs_arithmetic:
             yield (
-                "timing only flatters it: its first decodable set of results can be too "
-                'inaccurate to accept; arithmetic = "scaled" counts the wait for more'
+                'with arithmetic = "none" this time may be too low. The first results that can be decoded '
+                'may give too inaccurate an answer, and arithmetic = "scaled" counts the wait for more'
             )
 
     def notes(self, schemes: Sequence[SchemeResult]) -> Iterator[str]:
         yield from dict.fromkeys(note for sampler in self.samplers for note in sampler.notes)
         if self.rounds and schemes[0].trials > self.rounds:
-            yield f"The {self.rounds} replayed rounds repeat; intervals count each round once."
+            yield (
+                f"There are more trials than the trace's {self.rounds} rounds, so the rounds repeat. "
+                "The 95% intervals count each round once."
+            )
         if self.arithmetic == "full" and schemes[0].trials > PILOT_TRIALS:
-            yield f"After {PILOT_TRIALS} trials, small stand-ins replace the matrices if the times agree."
+            yield (
+                f"To save computing, trials after the first {PILOT_TRIALS} may multiply small stand-in "
+                "matrices. They are still timed at the real sizes."
+            )
         if self.scenario.job.arithmetic == "none":
-            yield "Timing only: no answer was computed or checked."
+            yield 'No answer was computed or checked, because arithmetic = "none".'
         if min(schemes, key=lambda scheme: scheme.rank).is_coded and not any(
             scheme.adapts and not scheme.is_code for scheme in self.scenario.scheme
         ):
-            yield 'No scheme here moves work off slow workers; kind = "dynamic" does so without a code.'
+            yield (
+                "The codes were not compared with a scheduler that moves work off slow workers. "
+                'For a fair test, add a scheme with kind = "dynamic" (work stealing).'
+            )
         inner = [scheme for scheme, plan in zip(schemes, self.plans) if cuts_inner(plan)]
         best = min(schemes, key=lambda scheme: scheme.rank)
         if (
@@ -254,8 +266,8 @@ class Experiment:
             and all(scheme.is_coded for scheme in inner)
         ):
             yield (
-                f"{best.name} cuts the inner dimension and no uncoded scheme here does, so its lead may be "
-                "the cut's and not the code's; inner_parts makes that cut without a code."
+                f"{best.name} cuts the inner dimension and no uncoded scheme here does, so its lead may come "
+                "from that cut and not from coding. For a fair test, set inner_parts on an uncoded scheme."
             )
 
     def verdict(self, schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> str:

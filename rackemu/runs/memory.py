@@ -53,9 +53,9 @@ def refuse_if_too_big(plans: Sequence[Plan], arithmetic: str) -> None:
     needed = needed_bytes(plans, arithmetic)
     if needed > _ALWAYS_FITS and needed > (available := available_bytes()):
         remedy = (
-            '"scaled" to time this size and compute on small stand-ins'
+            '"scaled", which keeps these times but computes on small stand-in matrices'
             if arithmetic == "full" and needed_bytes(plans, "scaled") < available
-            else '"none"'
+            else '"none", which only keeps time'
         )
         raise InputError(
             f"{arithmetic} arithmetic needs about {show_bytes(needed)} of memory, "

@@ -34,8 +34,12 @@ def precision_notes(experiment: Experiment, tallies: Sequence[Tally]) -> list[st
         return [f'The precision "{asked}" was reached, at 95% confidence, in {trials:,} trials.']
     why = ""
     if trials >= _most(experiment):
-        why = f": the trace has only {trials:,} rounds" if trials == experiment.rounds else ", the limit"
-    now = f" The widest interval is ±{reached:.2%}." if reached < math.inf else ""
+        why = (
+            f", because the trace has only {trials:,} rounds"
+            if trials == experiment.rounds
+            else ", which is the most allowed"
+        )
+    now = f" The widest 95% interval is ±{reached:.2%}." if reached < math.inf else ""
     return [f'The precision "{asked}" was not reached in {trials:,} trials{why}.{now}']
 
 

@@ -26,7 +26,7 @@ def summarise(
     withheld = [] if trials == 1 or experiment.scenario.stage else list(_missing_figures(schemes, evidence))
     notes = [*experiment.notes(schemes), *precision_notes(experiment, tallies), *withheld]
     if interrupted:
-        notes.append(f"Interrupted: these are the {trials} trials that every scheme finished.")
+        notes.append(f"Interrupted: the figures cover the {trials} trials that every scheme had finished.")
     tables = experiment.scenario.tables() | {"trials": trials}
     one_node_s = experiment.one_node_s()
     return Result(
@@ -46,9 +46,9 @@ def _missing_figures(schemes: Sequence[SchemeResult], evidence: Sequence[Evidenc
     for doubt in dict.fromkeys(filter(None, (one.doubt for one in evidence))):
         names = [scheme.name for scheme, one in zip(schemes, evidence) if one.doubt == doubt]
         whose = "" if len(names) == len(schemes) else f" for {listed(names, 'or')}"
-        yield f"There is no 95% interval{whose}: {doubt.reason}."
+        yield f"No 95% interval is given{whose}: {doubt.reason}."
     if short := next((one for one in evidence if not one.has_p99), None):
-        yield f"There is no p99: {short.to_have(TRIALS_FOR_P99, short.independent)}."
+        yield f"No p99 is given: {short.to_have(TRIALS_FOR_P99, short.independent)}."
 
 
 def _scheme_result(
@@ -83,11 +83,14 @@ def _scheme_result(
 
 def _on_a_large_error(error: float | None, experiment: Experiment) -> Iterator[str]:
     if error and error > PROMISED_ERROR and experiment.scenario.job.iterations:
-        yield f"every product passed the check, but over the iterations their rounding grew to {error:.0e}"
+        yield (
+            f"the last x differs from numpy's by {error:.0e}. Every product passed the check, "
+            "but the iterations amplified their rounding errors"
+        )
     elif error and error > PROMISED_ERROR:
         yield (
-            f"it differs from numpy's product by {error:.0e}, because the terms of this product nearly "
-            "cancel; numpy's own also loses most of those digits"
+            f"the answer differs from numpy's by {error:.0e}, because the terms of this product nearly "
+            "cancel. numpy's own product loses most of those digits too"
         )
 
 

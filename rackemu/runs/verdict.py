@@ -22,7 +22,7 @@ def verdict(schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> st
     best = schemes[order[0]]
     if best.total_s.mean is None:
         return "No trial completed."
-    mean = show_time(best.total_s.mean)
+    mean = show_time(best.total_s.mean) + (" on average" if best.completed > 1 else "")
     if best.completed < best.trials:
         mean += f" in the {best.completed} of {best.trials} trials that it completed"
     if len(schemes) == 1:
@@ -45,24 +45,25 @@ def verdict(schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> st
         rival = None
         doubt += _on_the_best_code(best, next((scheme for scheme in ranked if scheme.is_coded), None), close)
     if any(one.doubt and one.doubt.is_unmet_fault for one in evidence):
-        doubt += " A fault too rare for these trials could change this."
+        doubt += " These trials are too few to be sure of meeting the rarest fault, which could change this."
     rival = rival or (schemes[0] if order[0] else ranked[1])
     name = rival.name
     if best.is_coded and not rival.is_coded and sum(not scheme.is_coded for scheme in schemes) > 1:
-        name += ", the best without a code"
+        name += ", the best scheme without a code"
     if rival.completed < best.completed or rival.total_s.mean is None:
         done = f"{rival.completed} of {rival.trials} trials"
-        return f"{best.name} is best, at {mean}; {rival.name} completed {done}.{doubt}"
+        return f"{best.name} is best: it takes {mean}, while {rival.name} completed {done}.{doubt}"
     if rival.total_s.mean <= _SAME * best.total_s.mean:
         return f"{best.name} takes {mean}, and {_TIED}."
     ratio = rival.total_s.mean / best.total_s.mean if best.total_s.mean else None
     margin = f"{times(ratio)} as fast as" if ratio else "ahead of"
     if best.is_coded and not rival.is_coded and ratio and ratio <= WORTH_A_CODE:
-        doubt += f" Coding does not help here: it gains under {WORTH_A_CODE - 1:.0%}."
+        doubt += f" Coding does not help here: the code gains less than {WORTH_A_CODE - 1:.0%}."
     scope = " in this one trial" if best.trials == 1 else ""
     if best.trials > 1 and (evidence[order[0]].doubt or evidence[schemes.index(rival)].doubt):
         scope, doubt = f" in these {best.trials:,} trials", _by_trial(best, rival) + doubt
-    return f"{best.name} is fastest{scope}, at {mean}: {margin} {name}. {reason(best, rival)}{doubt}"
+    lead = f"{best.name} is fastest{scope}: it takes {mean}, which is {margin} {name}."
+    return f"{lead} {reason(best, rival)}{doubt}"
 
 
 def _by_trial(best: SchemeResult, rival: SchemeResult) -> str:
@@ -84,7 +85,7 @@ def _on_the_best_code(best: SchemeResult, code: SchemeResult | None, close: Sequ
         )
     else:
         standing = f"takes {times(code.total_s.mean / best.total_s.mean)} as long"
-    later = f" It would pay off from {code.repaid_after:,} iterations on." if code.repaid_after else ""
+    later = f" It would pay off after {counted(code.repaid_after, 'iteration')}." if code.repaid_after else ""
     return f" Coding does not help here: the best code, {code.name}, {standing}.{later}"
 
 
@@ -108,7 +109,7 @@ def reason(winner: SchemeResult, loser: SchemeResult) -> str:
     }
     most, least = max(saved_s, key=saved_s.__getitem__), min(saved_s, key=saved_s.__getitem__)
     price = (
-        f", and {show_time(-saved_s[least])} more {least}" if saved_s[least] < -0.02 * saved_s[most] else ""
+        f", but {show_time(-saved_s[least])} more {least}" if saved_s[least] < -0.02 * saved_s[most] else ""
     )
     return f"It spends {show_time(saved_s[most])} less {most}{price}."
 
@@ -119,8 +120,8 @@ def bound_by(phases_s: Mapping[str, float | None]) -> list[str]:
     total_s = tasks_s + network_s + coding_s
     if tasks_s >= _SLIVER * total_s:
         return []
-    culprit = "the network" if network_s >= coding_s else "coding"
-    return [f"the job is bound by {culprit}: compute is under {_SLIVER:.0%} of the total"]
+    culprit = "the network" if network_s >= coding_s else "encoding and decoding"
+    return [f"the job is bound by {culprit}, as tasks take under {_SLIVER:.0%} of the total time"]
 
 
 def _parts_s(phases_s: Mapping[str, float | None]) -> dict[str, float]:

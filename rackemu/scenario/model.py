@@ -42,16 +42,18 @@ _tables = BeforeValidator(lambda value: [value] if isinstance(value, dict) else 
 
 class ClusterTable(ClusterKeys):
     multicast: Multicast = "relay"
-    """How one chunk reaches many workers: a strategy's name, or `{ gamma = [[m, value], ...] }`."""
+    """How one chunk is sent to many workers: `"relay"`, `"unicast"`, `"tree"`, `"chain"`, `"switch"` or
+    `"log"`. Or give your own costs, as `{ gamma = [[m, value], ...] }`.
+    """
 
 
 class Scenario(Keys):
     seed: Index = 0
-    """Seeds the matrices and every random draw."""
+    """The random seed for the matrices, the stragglers and the faults."""
     trials: Trials | None = None
-    """A count for each scheme, or a precision: `"mean within 1%"`.
-
-    Default: the replayed rounds; or 1,000, falling to 100 between 256 and 2,560 workers.
+    """How many times to run each scheme, or a precision to reach, such as `"mean within 1%"`. Default: 1,000,
+    or fewer with many workers or iterations. A trace that is replayed in rounds gets one trial for each
+    round.
     """
     stage: StageKeys | None = None
     cluster: ClusterTable
@@ -60,7 +62,9 @@ class Scenario(Keys):
     fault: Annotated[tuple[Fault, ...], _tables] = ()
     scheme: Annotated[tuple[AnyScheme, ...], _tables] = ()
     sweep: dict[str, Any] = Field(default_factory=dict)
-    """Read by `sweep` only: a list of values for each key to vary, and `points`, a list of tables of keys."""
+    """For `rackemu sweep`: each key to vary, with a list of its values. `points` may list tables of keys that
+    change together.
+    """
 
     @cached_property
     def racks(self) -> Cluster:

@@ -20,7 +20,7 @@ from rackemu.theory.formula import Formula, Times, kth_result
 
 class SpreadScheme(Scheme):
     workers: Count | None = None
-    """The most workers to use, spread evenly over the racks. Default: all."""
+    """Use at most this many workers, spread evenly over the racks. Default: all."""
 
     def available(self, cluster: Cluster) -> int:
         if self.workers and self.workers > cluster.workers:
@@ -33,7 +33,9 @@ class SpreadScheme(Scheme):
 
 class FlatScheme(SpreadScheme):
     split: tuple[Count, Count] | None = None
-    """[m, h]: A is cut into m chunks and B into h. Default: the least traffic that keeps the workers busy."""
+    """[m, h] cuts A into m chunks and B into h. Default: the cut that sends the least data and keeps the
+    workers busy.
+    """
 
     optional_keys: ClassVar[Sequence[Sequence[str]]] = [["split"]]
 
@@ -45,7 +47,7 @@ class FlatScheme(SpreadScheme):
         if job.has_vector and h != 1:
             raise InputError(f"split = [{m}, {h}], but A x is cut by rows only: use [{m * h}, 1]")
         if m * h > tasks:
-            raise InputError(f"split = [{m}, {h}] makes {m * h} tasks, but there are workers for {tasks}")
+            raise InputError(f"split = [{m}, {h}] makes {m * h} tasks, but there are only enough workers for {tasks}")
         return self.split
 
     @property
@@ -63,9 +65,8 @@ class ThresholdScheme(FlatScheme):
     """A flat scheme that is done when any k results are in."""
 
     k: CountOrShare | None = None
-    """The number of results needed, or a share of the workers such as `"80%"`. Or give `split`.
-
-    A k with no good split is lowered if that is faster.
+    """The number of results needed to decode, or a share of the workers such as `"80%"`. Give this or
+    `split`. If k cuts the job badly, as a prime does, a slightly lower k is used where that is faster.
     """
 
     optional_keys: ClassVar[Sequence[Sequence[str]]] = ()
@@ -73,7 +74,7 @@ class ThresholdScheme(FlatScheme):
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
         n = self.available(cluster)
         if self.k is None and self.split is None:
-            raise InputError("give k, or split = [m, h]")
+            raise InputError("k is missing; give k, the number of results needed, or split = [m, h]")
         if not self.k:
             return {"k": math.prod(split := self.split_within(job, n)), "split": split}
         if (k := count_of(self.k, n)) > n:
@@ -90,12 +91,13 @@ class ThresholdScheme(FlatScheme):
         if m * h < k:
             exact = " x ".join(map(str, best_split(job, k, exact=True)))
             return [
-                f"k = {k} cuts no better than {exact}, which sends much more, so it cuts {m} x {h} and needs "
-                f"{m * h} results; give split to choose the cut yourself"
+                f"the job is cut {m} x {h}, so it needs {m * h} results and not k = {k}. The best cut into "
+                f"{k} is {exact}, which sends much more data. Set split to choose the cut yourself"
             ]
         if "split" in self._derived and job.preloaded != "all" and is_lopsided(job, (m, h)):
             return [
-                f"k = {k} cuts no better than {m} x {h}, so each worker gets much more than with a k nearby"
+                f"the best cut into k = {k} blocks is {m} x {h}, which sends each worker much more data "
+                "than a nearby k would"
             ]
         return []
 

@@ -21,19 +21,25 @@ _ACCURATE_CYCLIC_WORKERS = 50
 
 
 class Gradient(SpreadScheme):
-    """For least_squares: workers return gradients of their rows, so an iteration is one round and not two."""
+    """Gradient coding, for `least_squares` jobs only. Each worker returns the gradient of its own rows, so an
+    iteration takes one round of tasks and not two.
+    """
 
     kind: Literal["gradient"] = "gradient"
     tolerate: Index = 1
-    """The stragglers that a round can do without. Each worker does this many shares more; 0 is uncoded."""
+    """How many stragglers an iteration can do without. Each worker then does `tolerate` + 1 times the work. 0
+    is plain data-parallel gradient descent.
+    """
     code: Literal["fractional", "cyclic"] = "fractional"
-    """`"fractional"`: groups hold the same rows, and one reply of each will do. `"cyclic"`: any will."""
+    """`"fractional"`: the workers of a group hold the same rows, and one reply from each group is needed.
+    `"cyclic"`: any N - `tolerate` replies are enough.
+    """
 
     sums_gradients: ClassVar[bool] = True
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
         if job.kind != "least_squares":
-            raise InputError(f'it sums gradients, so it needs job.kind = "least_squares", not "{job.kind}"')
+            raise InputError(f'gradient coding needs job.kind = "least_squares", not "{job.kind}"')
         if self.tolerate >= (n := self.available(cluster)):
             raise InputError(f"tolerate = {self.tolerate}, but there are only {n} workers")
         if self.code == "cyclic" and n > _MOST_CYCLIC_WORKERS:

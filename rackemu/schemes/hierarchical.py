@@ -22,13 +22,17 @@ _MOST_BUILDS = 8
 
 
 class Hierarchical(Scheme):
-    """A code in each rack and one across racks. Done when `outer` racks have each decoded from `inner`."""
+    """One code inside each rack, and another across racks. The job is done when `outer` racks have each
+    decoded their part from `inner` workers.
+    """
 
     kind: Literal["hierarchical"] = "hierarchical"
     inner: OneOrMany[CountOrShare]
-    """k1, a share of n1 such as `"80%"`, or a list with one value per rack. n1 is the rack's size."""
+    """The number of workers that a rack needs (k1), or a share of its workers such as `"80%"`. Give one
+    value, or a list with one for each rack.
+    """
     outer: CountOrShare
-    """k2, or a share of n2, which is the number of racks."""
+    """The number of racks that the master needs (k2), or a share of the racks such as `"80%"`."""
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
         if self._outer(cluster) > cluster.racks:

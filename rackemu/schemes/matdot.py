@@ -24,11 +24,13 @@ _RATES = (0.97, 0.85, 0.65)
 
 
 class MatDot(SpreadScheme):
-    """Cuts the inner dimension, so each result is as large as the answer. Done when 2 `parts` - 1 are in."""
+    """The MatDot code. It cuts the inner dimension, so each result is as large as the whole answer. The job
+    is done when 2 `parts` - 1 results have arrived.
+    """
 
     kind: Literal["matdot"] = "matdot"
     parts: Annotated[Count, Field(le=_MOST_PARTS)]
-    """The inner dimension is cut into this many, and a task is one part's worth of the job."""
+    """The number of parts that the inner dimension is cut into. Each task is 1 / `parts` of the job."""
 
     @property
     def threshold(self) -> int:
@@ -57,7 +59,7 @@ class MatDot(SpreadScheme):
         plan.needs_arithmetic = not seldom_waits(code.n, self.parts)
         if plan.needs_arithmetic:
             plan.notes.append(
-                f"some sets of {code.k} results would lose too many digits, so it may wait for more"
+                f"some sets of {code.k} results decode too inaccurately, so it sometimes waits for more"
             )
 
     def decodable_s(self, plan: Plan, ends_s: Floats) -> Floats | None:

@@ -17,7 +17,7 @@ _RATES = (0.97, 0.9, 0.8, 0.65, 0.5, 0.3)
 
 
 class FlatMDS(ThresholdScheme):
-    """One systematic code over all the workers. Done when any k are in."""
+    """One systematic MDS code over all the workers. The job is done when any k results have arrived."""
 
     kind: Literal["mds"] = "mds"
 

@@ -15,7 +15,9 @@ from rackemu.schemes.space import Bounds, Split, Table, stride
 
 class PlainScheme(FlatScheme):
     inner_parts: Count | None = None
-    """Cuts the inner dimension too, into this many, and the master adds the partial products. Default: 1."""
+    """Also cuts the inner dimension, which the product sums over, into this many parts. The master adds up
+    the partial products. Default: 1.
+    """
 
     is_code: ClassVar[bool] = False
     optional_keys: ClassVar[Sequence[Sequence[str]]] = [["split", "inner_parts"]]
@@ -33,7 +35,8 @@ class PlainScheme(FlatScheme):
         if self.parts > 1 and (asked := self.parts * math.prod(self.split or ())) > tasks:
             beside = f" with split = {list(self.split)}" if self.split else ""
             raise InputError(
-                f"inner_parts = {self.parts}{beside} makes {asked} tasks, but there are workers for {tasks}"
+                f"inner_parts = {self.parts}{beside} makes {asked} tasks, "
+                f"but there are only enough workers for {tasks}"
             )
         return super().split_within(job, tasks // self.parts)
 

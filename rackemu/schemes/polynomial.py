@@ -18,13 +18,19 @@ from rackemu.timeline import Phase
 
 
 class Polynomial(ThresholdScheme):
-    """The polynomial code: in floating point if that is accurate, or else exact. Done when any k are in."""
+    """The polynomial code. The job is done when any k results have arrived. It computes in floating point
+    where that is accurate, and otherwise exactly, modulo primes.
+    """
 
     kind: Literal["polynomial"] = "polynomial"
     cost: Literal["real", "ideal"] = "real"
-    """`"ideal"` charges as if floating point would do, as the papers assume."""
+    """`"real"` charges for the extra cost of exact arithmetic. `"ideal"` charges only what floating point
+    would cost, as the papers do.
+    """
     primes: Literal[4, 5] | None = None
-    """Works modulo this many. Default: none if floating point will do, or else 4; 5 for your own data."""
+    """Computes exactly, modulo this many primes (4 or 5). Default: floating point if it is accurate and
+    otherwise 4, but 5 for your own matrices.
+    """
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
         values = super().resolved(job, cluster)
@@ -94,11 +100,11 @@ class Polynomial(ThresholdScheme):
 
     def _price(self, code: PolynomialCode, plan: Plan) -> str:
         price = (
-            f"exact arithmetic modulo {len(code.primes)} primes takes {code.work_factor}x the flops "
+            f"it computes exactly, modulo {len(code.primes)} primes, which takes {code.work_factor}x the flops "
             f"and {code.size_factor:g}x the bytes of floating point"
         )
         if code.ideal:
-            return f'{price}, which cost = "ideal" does not charge for'
+            return f'{price}. With cost = "ideal", that extra cost is not counted'
         if plan.job.arithmetic == "full" and MEASURED in plan.cluster.speeds:
-            return f"{price}; measured times also hold its reductions, which cost more still on small blocks"
+            return f"{price}. The measured times also include the modular reductions"
         return price

@@ -46,15 +46,21 @@ class _Words(NamedTuple):
 
 
 class Rateless(FlatScheme):
-    """Each worker holds many coded tasks, so a slow worker's finished ones count. Done when enough are in."""
+    """A rateless code. Each worker has many small coded tasks, so what a slow worker does finish still
+    counts. The job is done when enough results have arrived.
+    """
 
     kind: Literal["rateless"] = "rateless"
     tasks: TaskCount | None = None
-    """Coded tasks for each worker, on average. Default: `redundancy` times those of `dynamic`."""
+    """The average number of coded tasks for each worker. Default: `redundancy` times the default of
+    `dynamic`.
+    """
     redundancy: Annotated[Positive, Field(ge=1, le=1000)] = 2.0
-    """All the coded tasks together, over the job."""
+    """The work of all the coded tasks together, as a multiple of the job."""
     code: Literal["gaussian", "lt"] = "gaussian"
-    """`"gaussian"` needs one job's worth of results. `"lt"` needs more, but only adds and subtracts."""
+    """`"gaussian"` decodes as soon as the results add up to one whole job. `"lt"` (Luby transform) needs more
+    results, but only adds and subtracts.
+    """
 
     optional_keys: ClassVar[Sequence[Sequence[str]]] = [["split"], ["tasks"]]
 
@@ -126,7 +132,7 @@ class Rateless(FlatScheme):
             return np.hstack(chunks), partial(SparingCounter, code)
         sparse = _lt(n, k)
         if not sparse.is_decodable:
-            raise InputError(f"an LT code cannot peel {k:,} blocks from {n:,} results; raise redundancy")
+            raise InputError(f"an LT code cannot decode {k:,} blocks from {n:,} results; raise redundancy")
         plan.needs_arithmetic = k > _ACCURATE_LT_BLOCKS
         # An addition is half a multiply-add.
         terms, reads = max(1, round(sparse.mean_degree / 2)), round(groups * n * sparse.mean_degree)

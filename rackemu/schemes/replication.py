@@ -21,11 +21,11 @@ from rackemu.theory.formula import Formula, Times, kth_result
 
 
 class Replication(PlainScheme):
-    """Each task runs in several racks at once. Done when one copy of each is in."""
+    """Each task runs in several racks at once. The job is done when one copy of each task has finished."""
 
     kind: Literal["replication"] = "replication"
     copies: Count = 2
-    """Copies of each task."""
+    """The number of copies of each task."""
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
         tasks = self.available(cluster) // self.copies

@@ -22,15 +22,15 @@ class Scheme(Keys):
     """A subclass gives `kind` a default, declares its own keys as fields, and writes `build`."""
 
     kind: str
-    """Which scheme this is."""
+    """The kind of scheme: a built-in one, or one that `file` defines."""
     name: Annotated[str, Field(max_length=100)] = ""
-    """Its name in the output. Default: `kind`."""
+    """The scheme's name in the output. Default: its `kind`."""
     file: FilePath | None = None
     """A Python file that defines this `kind`. Running the scenario runs that code."""
     multicast: Multicast | None = None
-    """Takes the place of `cluster.multicast` for this scheme."""
+    """Replaces `cluster.multicast` for this scheme."""
     stragglers: Stragglers | None = None
-    """Takes the place of the whole `[stragglers]` table for this scheme."""
+    """Replaces the whole `[stragglers]` table for this scheme."""
 
     is_code: ClassVar[bool] = True
     """Whether its redundancy counts as coding, in the verdict on whether coding helps."""

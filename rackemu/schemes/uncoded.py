@@ -17,7 +17,7 @@ from rackemu.theory.formula import Formula, Times, kth_result
 
 
 class Uncoded(PlainScheme):
-    """One task for each worker. Done when all are in."""
+    """One task for each worker, with no redundancy. The job is done when all of them have finished."""
 
     kind: Literal["uncoded"] = "uncoded"
 

@@ -45,13 +45,17 @@ Shape = Annotated[Positive, Field(ge=0.1, le=1000)]
 
 class Distribution(Keys):
     dist: str
-    """The distribution. Its amounts are plain factors in a slowdown, and times in a delay."""
+    """The name of the distribution. Its values are plain factors in a slowdown, and times in a delay."""
     per: Literal["worker", "host", "rack", "task", "result"] | None = None
-    """Who has a draw: each `"worker"` (the default), `"host"` or `"rack"`, or each attempt at a `"task"`."""
+    """What gets a draw of its own: each `"worker"` (the default), `"host"` or `"rack"`, or each attempt at a
+    `"task"`.
+    """
     lasts: Period | None = None
-    """It is drawn again after this long, also in the middle of a task. Default: it holds for the job."""
+    """A draw holds this long and is then drawn again, even in the middle of a task. Default: one draw holds
+    for the whole job.
+    """
     burst: Annotated[Count, Field(le=limits.TRIALS)] = 1
-    """Each draw persists for this many trials. Workers change draws at different trials."""
+    """A draw holds for this many trials in a row. Different workers draw again at different trials."""
 
     @property
     def is_heavy(self) -> bool:
@@ -79,7 +83,7 @@ class Distribution(Keys):
     @model_validator(mode="after")
     def _one_lifetime(self) -> Self:
         if self.burst > 1 and (self.lasts or self.per == "task"):
-            raise InputError('a burst outlasts the trial, so it cannot go with lasts or per = "task"')
+            raise InputError('burst holds a draw for several trials, so it cannot go with lasts or per = "task"')
         return self
 
 
@@ -95,13 +99,15 @@ class Constant(Distribution):
 
 
 class Slow(Distribution):
-    """A share `p` of the workers is `value` times slower, or `value` late."""
+    """Each worker straggles with probability `p`. A straggler is `value` times slower, or is delayed by
+    `value`.
+    """
 
     dist: Literal["share"] = "share"
     p: Share
     """Each worker's chance of straggling."""
     value: Scale
-    """What a straggler draws."""
+    """A straggler's slowdown or delay."""
 
     def values(self, random: np.random.Generator, count: int, relative: bool) -> Floats:
         return np.where(random.random(count) < self.p, self.value, float(relative))
@@ -113,7 +119,7 @@ class Shifted(Distribution):
 
 
 class Exponential(Shifted):
-    """`shift` + Exp(`mean`)."""
+    """`shift` plus an exponential draw with this `mean`."""
 
     dist: Literal["exponential"] = "exponential"
     mean: Scale
@@ -128,9 +134,9 @@ class Pareto(Shifted):
 
     dist: Literal["pareto"] = "pareto"
     shape: Shape
-    """The tail index: smaller is heavier. At 1 or below there is no finite mean."""
+    """The tail index. A smaller one gives a heavier tail, and at 1 or below the mean is infinite."""
     scale: Scale = Field(1.0, validate_default=True)
-    """The least value. A delay must give it."""
+    """The smallest value, before the shift. Required for a delay."""
 
     @property
     def is_heavy(self) -> bool:
@@ -147,7 +153,7 @@ class Lognormal(Shifted):
     sigma: Annotated[float, Field(strict=True, ge=0, le=10)]
     """The standard deviation of the logarithm."""
     median: Scale = Field(1.0, validate_default=True)
-    """The median before the shift. A delay must give it."""
+    """The median, before the shift. Required for a delay."""
 
     @property
     def is_heavy(self) -> bool:
@@ -162,9 +168,9 @@ class Weibull(Shifted):
 
     dist: Literal["weibull"] = "weibull"
     shape: Shape
-    """Below 1 the tail is heavier than an exponential's."""
+    """The shape parameter. Below 1, the tail is heavier than an exponential's."""
     scale: Scale = Field(1.0, validate_default=True)
-    """The scale. A delay must give it."""
+    """The scale parameter. Required for a delay."""
 
     @property
     def is_heavy(self) -> bool:
@@ -179,7 +185,9 @@ class Samples(Distribution):
 
     dist: Literal["samples"] = "samples"
     samples: Numbers
-    """Factors, or a delay's seconds, drawn at random. Rows with one for each worker are replayed in turn."""
+    """Factors for a slowdown, or seconds for a delay. A flat list is drawn from at random. A table with a
+    column for each worker is replayed, one row in each trial.
+    """
 
     def values(self, random: np.random.Generator, count: int, relative: bool) -> Floats:
         return random.choice(self.samples.array.ravel(), count)
@@ -199,7 +207,7 @@ class Samples(Distribution):
     @model_validator(mode="after")
     def _rows_have_no_burst(self) -> Self:
         if self.burst > 1 and self.samples.array.ndim == 2:
-            raise InputError("rows of samples are replayed one to a trial, so they take no burst")
+            raise InputError("a table of samples is replayed one row in each trial, so it cannot have a burst")
         return self
 
 

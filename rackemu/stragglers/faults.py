@@ -42,11 +42,11 @@ def _time(value: object, info: ValidationInfo) -> float | Distribution:
         )
     drawn = parse_distribution(value, True, info)
     if drawn.per or drawn.lasts or drawn.burst > 1:
-        raise InputError("a fault's time is drawn once for each victim, so it takes no per, lasts or burst")
+        raise InputError("a fault's time is drawn once for each target, so it takes no per, lasts or burst")
     if drawn.dist == "samples":
         raise InputError('dist = "samples" is for stragglers; give a fault a time or another distribution')
     if drawn.dist == "share":
-        raise InputError("for a fault that strikes only some, give a time and a probability")
+        raise InputError("for a fault that hits only some of its targets, give a time and a probability")
     return drawn
 
 
@@ -75,37 +75,47 @@ class Strike(NamedTuple):
 
 class Fault(Keys):
     kind: Literal["crash", "pause", "slow", "cut"]
-    """Nodes `"crash"` and lose what they had, or `"pause"` and resume. Links are `"slow"` or `"cut"`."""
+    """A `"crash"` makes nodes lose their work and data, and a `"pause"` stops them for a while. `"slow"` and
+    `"cut"` affect links.
+    """
     rack: Numbers | None = None
-    """A rack (its nodes, or its uplink), a list of racks, or `"each"`. Numbered from 0."""
+    """The rack to hit, numbered from 0: its nodes in a crash or pause, and otherwise its uplink. Also a list
+    of racks, or `"each"`.
+    """
     host: Numbers | None = None
-    """Only this host's workers (or its NIC), a list, or `"each"`. Numbered as `worker` is."""
+    """The host to hit: its workers, or its NIC. Also a list, or `"each"`. Numbered in the same way as
+    `worker`.
+    """
     worker: Numbers | None = None
-    """Only this worker (or its host's NIC), a list, or `"each"`. Numbered in `rack` if that is given."""
+    """The worker to hit, or whose host's NIC to hit. Also a list, or `"each"`. Numbered from 0, within `rack`
+    if that is given.
+    """
     submaster: StrictBool = False
-    """Only the rack's submaster (or its NIC)."""
+    """Hits only the rack's submaster, or its NIC."""
     between: tuple[str, str] | None = None
-    """The link between two switches, such as `["pod 0", "core"]`."""
+    """Hits the link between these two switches, such as `["pod 0", "core"]`."""
     at: Time = 0.0
-    """When it starts: a time, or a distribution of times that each victim draws from."""
+    """When the fault starts: a time, or a distribution from which each target draws its own time."""
     duration: Seconds | None = None
-    """How long it lasts; optional for a crash only. After a crash the node comes back empty."""
+    """How long the fault lasts. A crashed node then comes back without its data. Only a crash may leave this
+    out, and is then permanent.
+    """
     slowdown: Annotated[Positive, Field(ge=1, le=1e30)] | None = None
-    """Divides the rate of a `"slow"` link."""
+    """For `"slow"`: the link's rate is divided by this."""
     probability: Share = 1.0
-    """The chance, in each trial, for each rack, host, worker or submaster named."""
+    """The chance that the fault happens in a trial, drawn separately for each target."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if self.duration is None and self.kind != "crash":
             raise InputError('duration is missing; give, for example, duration = "10 s"')
         if (self.slowdown is None) == (self.kind == "slow"):
-            raise InputError('kind = "slow" and slowdown go together')
+            raise InputError('kind = "slow" needs a slowdown, and no other kind takes one')
         on_nodes = self.rack or self.host or self.worker
         if self.between and (on_nodes or self.submaster or self.kind in ("crash", "pause")):
-            raise InputError('between names a link by itself, for kind = "slow" or "cut"')
+            raise InputError('between needs kind = "slow" or "cut", and no other target beside it')
         if not on_nodes and not self.between:
-            raise InputError('say what it hits, such as rack = 2, rack = "each" or worker = "each"')
+            raise InputError('say what the fault hits, such as rack = 2, rack = "each" or worker = "each"')
         if len(named := [key for key in ("host", "worker", "submaster") if getattr(self, key)]) > 1:
             raise InputError(f"give {named[0]} or {named[1]}, not both")
         return self

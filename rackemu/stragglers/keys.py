@@ -44,16 +44,22 @@ _PER = {
 
 
 class Stragglers(Keys):
-    """Each key takes one source or a list. Slowdowns multiply, and delays add."""
+    """Each key takes a source, which is a distribution or a trace, or a list of sources. The slowdowns in a
+    list multiply, and the delays add up.
+    """
 
     slowdown: OneOrMany[Slowdown] = ()
-    """Multiplies a task's nominal time."""
+    """A factor that multiplies each task's normal time."""
     delay: OneOrMany[Delay] = ()
-    """Holds a worker up once, at its first task; with `per = "task"`, at each."""
+    """Extra time that a worker loses once, at its first task. With `per = "task"`, every task is delayed."""
     uplink_delay: OneOrMany[Delay] = ()
-    """Added to results leaving a rack. One draw per rack, or with `per = "result"` per sender."""
+    """Extra time for results that leave a rack. There is one draw for each rack or, with `per = "result"`,
+    for each sender.
+    """
     uplink_slowdown: OneOrMany[Slowdown] = ()
-    """Divides each uplink's rate. One draw per rack; with `lasts`, it stands for other jobs' traffic."""
+    """A factor that divides an uplink's rate, drawn for each rack. With `lasts`, it models other jobs'
+    traffic.
+    """
 
     def sources(self) -> Iterator[tuple[str, int, Distribution | TraceSource]]:
         for key in type(self).model_fields:
@@ -80,9 +86,9 @@ class Stragglers(Keys):
             if source.per == "task" and source.lasts:
                 raise InputError(f'{key}: a draw per = "task" holds for one attempt, so it takes no lasts')
             if key == "delay" and _least(source) >= (source.lasts or math.inf):
-                raise InputError("a delay as long as its lasts would stall every worker for good")
+                raise InputError("the delay must be shorter than lasts, or every worker would stall for good")
             if key.startswith("uplink") and isinstance(source, TraceSource) and source.failures == "lost":
-                raise InputError(f'{key} cannot take failures = "lost"; an outage is a [[fault]]')
+                raise InputError(f'{key} cannot take failures = "lost"; use a [[fault]] for an outage')
         return self
 
 

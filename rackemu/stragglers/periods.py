@@ -41,5 +41,5 @@ class Periodic:
     def _too_short(self) -> InputError:
         return InputError(
             f"stragglers.{self._key} has lasts = {show_time(self.lasts_s)}, so a trial would draw it "
-            f"more than the limit of {limits.REDRAWS:,} times; let it last longer"
+            f"more than the limit of {limits.REDRAWS:,} times; make lasts longer"
         )

@@ -106,21 +106,21 @@ def _hosts(
     starts = np.searchsorted(rows["machine"].to_numpy(), np.arange(len(hosts) + 1))
     workers = sum(rack_sizes)
     host_racks = hosts["rack"].rle().struct.field("len").to_list() if "rack" in hosts.columns else []
-    how = "Each worker draws from its own host's history"
+    how = "Each worker draws from the task times of its own host"
     if len(host_racks) > 1:
         firsts = np.cumsum([0, *host_racks])
         sources = [rack % len(host_racks) for rack in range(len(rack_sizes))]
         own = np.concatenate(
             [firsts[rack] + _spread(host_racks[rack], size) for rack, size in zip(sources, rack_sizes)]
         )
-        how += f"; {counted(len(rack_sizes), 'rack')} take the trace's {len(host_racks):,} in turn"
+        how += f"; {counted(len(rack_sizes), 'rack')} take the trace's {len(host_racks):,} racks in turn"
     elif len(hosts) == len(rack_sizes) < workers:
         own = np.repeat(np.arange(len(hosts)), rack_sizes)
         how += ", and each rack stands for one host"
     else:
         own = _spread(len(hosts), workers)
     if (used := len(np.unique(own))) < len(hosts):
-        how += f"; only {used:,} of {len(hosts):,} hosts are used, the first in natural order"
+        how += f"; only {used:,} of {len(hosts):,} hosts are used, the first by name"
     if used < workers and (len(host_racks) > 1 or len(hosts) != len(rack_sizes)):
         how += f"; {workers:,} workers share {counted(used, 'host')}, neighbours taking the same one"
     if unplaced := len(rows) - int(starts[-1]):
@@ -150,17 +150,17 @@ def _caveats(selection: Selection, attempts: Attempts) -> list[str]:
         longest = attempts.values[~attempts.censored & ~attempts.failed].max()
         open_ended = int((attempts.values[attempts.censored] >= longest).sum())
         notes.append(
-            f"Killed or unfinished attempts ({censored:,}) are lower bounds: each is extended by a draw"
-            " from the longer ones (Kaplan-Meier)."
+            f"Killed or unfinished attempts ({censored:,}) would have run for longer than the trace shows."
+            " Each gets a time drawn from the attempts that ran longer (a Kaplan-Meier estimate)."
             + (
-                f" Those that outlast every finished attempt ({open_ended:,}) end at the longest bound,"
+                f" Those that outlasted every finished attempt ({open_ended:,}) get the longest time seen,"
                 " so the real tail is longer."
                 if open_ended
                 else ""
             )
         )
     if failed:
-        fate = "never return" if attempts.lost else "cost their time and are tried again on the same worker"
+        fate = "never return a result" if attempts.lost else "cost their time and are tried again on the same worker"
         notes.append(f"Failed attempts ({failed:,}) {fate}.")
     unused = selection.trace.not_counted + selection.trace.skipped
     del unused["unfinished"]

@@ -23,17 +23,21 @@ Label = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) i
 
 class TraceKeys(Keys):
     trace: FilePath
-    """A trace file, or a folder of its parts. The format is recognised by content."""
+    """A trace file, or a folder that holds its parts. The format is recognised from the content."""
     more: tuple[FilePath, ...] = ()
-    """Further shards of the same trace."""
+    """More files that belong to the same trace."""
     columns: dict[Role, Label] | None = None
-    """Names or numbers of a table's columns, such as `{ duration = "exec_time" }`; "" ignores one."""
+    """Which column of a table holds what, by name or number, such as `{ duration = "exec_time" }`. An empty
+    name leaves that field unread.
+    """
     unit: str | None = None
-    """The unit of a table's times where its header gives none. Default: seconds."""
+    """The unit of a table's times, if its header gives none. Default: seconds."""
     statuses: dict[str, Outcome] | None = None
-    """What a table's own status words mean: "ok", "failed", "killed" or "unfinished"."""
+    """Maps each of a table's own status words to "ok", "failed", "killed" or "unfinished"."""
     where: dict[str, Label] | None = None
-    """Reads only these rows of a table, or events of a Chrome trace, such as `{ phase = "compute" }`."""
+    """Keeps only the rows of a table, or the events of a Chrome trace, that match, such as `{ phase =
+    "compute" }`.
+    """
 
     @property
     def paths(self) -> list[Path]:
@@ -54,20 +58,33 @@ class TraceKeys(Keys):
 
 
 class TraceSource(TraceKeys):
-    """Task times from a recorded trace: in seconds for a delay, and over their median for a slowdown."""
+    """Task times from a recorded trace. A delay uses them as they are, and a slowdown divides them by their
+    median.
+    """
 
     sample: Sample | None = None
-    """How workers draw. Default: "rounds" for a table with a `round` column, otherwise "pooled"."""
+    """`"pooled"` draws from all the tasks, `"hosts"` from the tasks of the worker's own host, and `"rounds"`
+    replays one round in each trial. Default: `"rounds"` if the trace has a `round` column, and otherwise
+    `"pooled"`.
+    """
     per: Literal["worker", "task"] | None = None
-    """Who has a draw: each `"worker"` (the default), or each attempt at a `"task"`."""
+    """What gets a draw of its own: each `"worker"` (the default), or each attempt at a `"task"`."""
     lasts: Period | None = None
-    """It is drawn again after this long, also in the middle of a task. Default: it holds for the job."""
+    """A draw holds this long and is then drawn again, even in the middle of a task. Default: one draw holds
+    for the whole job.
+    """
     group: Label | Annotated[tuple[Label, ...], Field(min_length=1)] | None = None
-    """A stage or job, a list of them, or "all". Default: all rounds, or the group with the most task time."""
+    """The stage or job to use, a list of them, or `"all"`. Default: all rounds, or else the one with the most
+    task time.
+    """
     failures: Failures = "retried"
-    """A failed attempt costs its time and is "retried" on the same worker, or is "lost" and never returns."""
+    """What a failed attempt does. `"retried"`: it costs its time, and runs again on the same worker.
+    `"lost"`: its result never arrives.
+    """
     normalize: StrictBool | None = None
-    """Take out data skew and warm-up, which no other worker could escape. Default: yes, except for rounds."""
+    """Whether to remove data skew and warm-up from the times, since moving a task would not avoid them.
+    Default: true, except for rounds.
+    """
 
     def selection(self) -> "Selection":
         trace, in_rounds = self.read(), self.sample == "rounds"

@@ -18,7 +18,7 @@ from rackemu.keys import Seconds
 
 def _above_zero(seconds: float) -> float:
     if not seconds:
-        raise InputError("a draw must last for some time")
+        raise InputError("must be longer than zero")
     return seconds
 
 

@@ -21,7 +21,7 @@ def gamma_chart(curves: Curves, width: int, ascii_only: bool) -> RenderableType:
     points = next(iter(curves.values()))
     largest = max(point.gamma or 1.0 for curve in curves.values() for point in curve)
     digits = max(len(_figure(point.gamma)) for curve in curves.values() for point in curve)
-    bar = max(1, min(12, (width - 10) // len(curves) - digits - 3))
+    bar = max(1, min(12, (width - 12) // len(curves) - digits - 3))
 
     def cell(gamma: float | None) -> str:
         eighths = round(8 * bar * math.log(max(gamma or 1, 1)) / math.log(max(largest, 2)))
@@ -31,12 +31,13 @@ def gamma_chart(curves: Curves, width: int, ascii_only: bool) -> RenderableType:
         return f"{_figure(gamma):>{digits}} {drawn:<{bar}}"
 
     rows = [[f"{row[0].receivers:,}", *(cell(point.gamma) for point in row)] for row in zip(*curves.values())]
-    drawn = table(Sheet("m", list(curves), rows))
+    drawn = table(Sheet("Hosts (m)", list(curves), rows))
     for column in drawn.columns:
         column.justify = "left"
     caption = (
-        f"Multicast cost γ(m): the time to get {show_bytes(points[0].size_bytes)} "
-        "from the master to m hosts, spread over the racks, relative to one. Bars are logarithmic."
+        f"How many times as long it takes the master to send {show_bytes(points[0].size_bytes)} to m hosts "
+        "as to one. This is the multicast cost γ(m), and each column is one multicast strategy. "
+        "The hosts are spread over the racks, and the bars are logarithmic."
     )
     return Group(Text(caption), "", drawn)
 
@@ -48,8 +49,10 @@ def save_gamma_plot(path: Path, curves: Curves) -> None:
         )
         for name, curve in curves.items()
     ]
+    y_label = "time to reach m hosts, relative to one: γ(m)"
+    plot = Plot("Multicast cost", "receiving hosts, m", y_label, series, log_x=True, log_y=True)
     with figure_file(path).writing() as (scratch,):
-        save_figure(scratch, Plot("Multicast cost", "receivers m", "γ(m)", series, log_x=True, log_y=True))
+        save_figure(scratch, plot)
 
 
 def _figure(gamma: float | None) -> str:

@@ -51,7 +51,7 @@ def test_a_trial_that_cannot_decode_is_a_result_and_ranks_last(cli):
 def test_the_summary_echoes_units_and_names_the_bottleneck(cli):
     text = " ".join(cli("run", BY_HAND, "--set", "cluster.uplink=100kBps")[1].split())
     assert "uplink 800 kbit/s" in text and "bound by the network" in text and "core to rack" in text
-    assert "bound by coding" in " ".join(
+    assert "bound by encoding and decoding" in " ".join(
         cli("run", BY_HAND, "--set", "cluster.master_speed=1kFLOPS")[1].split()
     )
 

@@ -68,7 +68,7 @@ def test_a_precision_is_not_claimed_for_such_a_tail():
 
 def test_a_rare_fault_must_have_had_its_chance():
     scenario = lone(fault=[{"kind": "pause", "rack": 0, "duration": "1 min", "probability": 0.002}])
-    assert "it takes 1,500 trials" in " ".join(rackemu.run(scenario, trials=100, jobs=1).notes)
+    assert "it needs 1,500 trials" in " ".join(rackemu.run(scenario, trials=100, jobs=1).notes)
     assert rackemu.run(scenario, trials="50%", jobs=1).best.trials >= 1500
 
 

@@ -14,21 +14,22 @@ UNCODED, MDS = {"kind": "uncoded"}, {"kind": "mds", "k": 1}
         (
             [UNCODED, MDS],
             [[1, 4]] * 30,
-            "mds is fastest, at 1 s: 4x as fast as uncoded. It spends 3 s less waiting for tasks.",
+            "mds is fastest: it takes 1 s on average, which is 4x as fast as uncoded. "
+            "It spends 3 s less waiting for tasks.",
         ),
-        ([MDS, UNCODED], [[1, 4]], "mds is fastest in this one trial, at 1 s: 4x as fast as uncoded."),
-        ([UNCODED, MDS], [[0, 4]] * 30, "mds is fastest, at 0 s: ahead of uncoded."),
-        ([UNCODED, MDS], [[1, 4]] * 8, "mds is fastest in these 8 trials, at 1 s: 4x as fast"),
+        ([MDS, UNCODED], [[1, 4]], "mds is fastest in this one trial: it takes 1 s, which is 4x as fast"),
+        ([UNCODED, MDS], [[0, 4]] * 30, "it takes 0 s on average, which is ahead of uncoded."),
+        ([UNCODED, MDS], [[1, 4]] * 8, "mds is fastest in these 8 trials: it takes 1 s on average"),
         ([UNCODED, MDS], [[1, 4]] * 8, "It was ahead in 8 of the trials, with a median of 1 s against 4 s."),
         ([UNCODED, MDS], [[1002, 1003]] * 2, "1.001x as fast as uncoded."),
-        ([UNCODED, MDS], [[1002, 1003]] * 2, "Coding does not help here: it gains under 1%."),
+        ([UNCODED, MDS], [[1002, 1003]] * 2, "Coding does not help here: the code gains less than 1%."),
         ([UNCODED, MDS], [[20_000, 20_001]] * 2, "and no other scheme is faster."),
-        ([UNCODED, MDS], [[2, 2]] * 2, "uncoded takes 2 s, and no other scheme is faster."),
+        ([UNCODED, MDS], [[2, 2]] * 2, "uncoded takes 2 s on average, and no other scheme is faster."),
         ([UNCODED, MDS], [[1, 1], [1, 1], [1, 9]], "The gap to uncoded is within the noise of 3 trials."),
         (
             [UNCODED, MDS, {"kind": "replication"}],
             [[1, 4]] * 2,
-            "mds takes 1 s, and no other scheme is faster.",
+            "mds takes 1 s on average, and no other scheme is faster.",
         ),
     ],
 )
@@ -45,7 +46,7 @@ def test_a_code_is_judged_against_the_best_scheme_without_one(tmp_path):
         stragglers = delays(tmp_path, *[seconds] * 30)
         return rackemu.run(tables(*schemes, racks=3, workers=1, trials=None, stragglers=stragglers)).verdict
 
-    assert "mds is fastest, at 1 s: 2x as fast as replication, the best without a code." in verdict(2, 8, 1)
+    assert "which is 2x as fast as replication, the best scheme without a code." in verdict(2, 8, 1)
 
 
 def test_a_code_that_beats_only_uncoded_gets_no_credit(tmp_path):

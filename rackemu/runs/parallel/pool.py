@@ -164,7 +164,7 @@ class WorkerPool:
 
         if not isinstance(self._executor, LocalExecutor):
             raise PoolError(
-                f"the Dask cluster at {self._scheduler} lost its scheduler, or worker after worker"
+                f"the Dask cluster at {self._scheduler} lost its scheduler, or keeps losing workers"
             )
         calls = [call._replace(losses=call.losses + 1) for call in running.values()]
         if any(call.losses >= _MOST_LOSSES for call in calls):

@@ -1,6 +1,6 @@
 """What the views take for granted. Checksums catch damage, but not a run that another program wrote."""
 
-from typing import Annotated, Any, NotRequired, TypedDict
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 import msgspec
 import numpy as np
@@ -26,7 +26,7 @@ class _Cluster(TypedDict):
 class _Job(TypedDict):
     kind: str
     preloaded: str
-    arithmetic: str
+    arithmetic: Literal["full", "scaled", "none"]
     replicas: NotRequired[int]
     iterations: NotRequired[int]
 

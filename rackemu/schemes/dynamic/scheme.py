@@ -22,13 +22,19 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 
 class Dynamic(PlainScheme):
-    """No code: small tasks are dealt by known speed. Idle workers take others' tasks, and race the last."""
+    """Work stealing, with no code. The job is cut into small tasks, and idle workers take them over from slow
+    ones.
+    """
 
     kind: Literal["dynamic"] = "dynamic"
     tasks: TaskCount | None = None
-    """Tasks for each worker, on average. Default: up to 16, or fewer if each has a large overhead."""
+    """The average number of tasks for each worker. Default: up to 16, or fewer if tasks have a large
+    overhead.
+    """
     storage: Annotated[Positive, Field(ge=1)] | None = None
-    """With preloaded data, hosts keep spare chunks up to this storage, such as a code's. Default: none."""
+    """With preloaded data, hosts keep spare copies of chunks until they hold this many times the matrices.
+    Use it to match a code's storage. Default: no spare copies.
+    """
 
     adapts: ClassVar[bool] = True
     optional_keys: ClassVar[Sequence[Sequence[str]]] = [["split", "inner_parts"], ["tasks"]]

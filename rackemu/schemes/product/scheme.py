@@ -30,21 +30,33 @@ _MOST_ENCODING_READS = 8
 
 
 class Product(Scheme):
-    """A grid of n^d workers in which every line is a small code. Done when peeling fills the grid."""
+    """A product code. The workers form a grid with d axes, and every line of the grid is a small code. The
+    job is done when the missing results can be recovered line by line (peeling).
+    """
 
     kind: Literal["product"] = "product"
     n: OneOrMany[Count] | None = None
-    """Workers along each axis, or a list with one value per axis. Default: a near-square grid that fits."""
+    """The number of workers along each axis, or a list with one for each axis. Default: a near-square grid
+    that fits the cluster.
+    """
     k: OneOrMany[CountOrShare]
-    """Data blocks along each axis, a share of each axis such as `"80%"`, or a list."""
+    """The number of data blocks along each axis, a share of the axis such as `"80%"`, or a list with one for
+    each axis.
+    """
     d: Annotated[Count, Field(le=limits.GRID_AXES)] | None = None
-    """Axes: A takes the first half, rounded up, and B the rest. Default: the lists' length, or 2."""
+    """The number of axes. A is coded along the first half, rounded up, and B along the rest. Default: the
+    length of the `n` or `k` list, or 2.
+    """
     encode: Literal["master", "workers"] = "master"
-    """`"workers"`: each parity worker receives data chunks and sums them itself."""
+    """Who encodes. With `"workers"`, each parity worker receives data chunks and sums them itself."""
     decode: Literal["master", "workers"] = "master"
-    """`"workers"`: workers solve lines as results arrive, and the master gets only data blocks."""
+    """Who decodes. With `"workers"`, they solve lines as results arrive, and the master receives only data
+    blocks.
+    """
     placement: Literal["safe", "compact"] = "safe"
-    """Chunks cross few uplinks. `"safe"` first makes a lost rack survivable, where the code allows."""
+    """How the grid is laid over the racks. `"safe"` survives the loss of a rack where the code allows that.
+    `"compact"` only sends the least data between racks.
+    """
 
     optional_keys: ClassVar[Sequence[Sequence[str]]] = [["encode"], ["decode"], ["placement"]]
 
@@ -54,7 +66,7 @@ class Product(Scheme):
         n, k, d = code.n, code.k, len(code.n)
         for side, data in zip(n, k):
             if data > side:
-                raise InputError(f"k = {data}, but n = {side}")
+                raise InputError(f"k = {data}, but n = {side}; k cannot be larger than n")
         if prod(n) > cluster.workers:
             grid = " x ".join(map(str, n))
             raise InputError(
@@ -76,7 +88,7 @@ class Product(Scheme):
         sizes = [plan.step_of(chunks[0])[0].size_bytes for chunks in data]
         workers, survives = place_grid(plan.cluster, code, sides[1].cells, sizes, self.placement == "safe")
         if plan.cluster.racks > 1 and not survives:
-            plan.notes.append("the loss of a whole rack can be more than this grid can peel")
+            plan.notes.append("this grid may fail to decode if a whole rack is lost")
 
         if self.encode == "master":
             left, right = every_pair(

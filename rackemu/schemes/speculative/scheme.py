@@ -13,21 +13,29 @@ from rackemu.schemes.speculative.task_set import TaskSet
 
 
 class Speculative(PlainScheme):
-    """No code: Spark's scheduler, which starts slow or lost tasks again. The defaults are Spark 3's."""
+    """Spark's speculative execution, with no code. Slow or lost tasks are started again on other workers. The
+    defaults are Spark 3's.
+    """
 
     kind: Literal["speculative"] = "speculative"
     tasks: TaskCount = 1
-    """Tasks for each worker, which run in as many waves."""
+    """The number of tasks for each worker, and so the number of waves."""
     quantile: Share = 0.75
-    """The share of tasks that must be in before any is copied (`spark.speculation.quantile`)."""
+    """The share of tasks that must have finished before any is copied (`spark.speculation.quantile`)."""
     multiplier: Positive = 1.5
-    """A task is copied once it has run this many times the median (`spark.speculation.multiplier`)."""
+    """A task is copied once it has run this many times as long as the median task
+    (`spark.speculation.multiplier`).
+    """
     min_runtime: Seconds = 0.1
     """No task is copied before it has run this long (`spark.speculation.minTaskRuntime`)."""
     locality_wait: Seconds = 3.0
-    """How long a task waits for a host with its preloaded inputs, then for a rack (`spark.locality.wait`)."""
+    """How long a task waits for a host that holds its preloaded inputs, and then again for that host's rack
+    (`spark.locality.wait`).
+    """
     detect_after: Seconds = 120.0
-    """A worker that is dead, paused or cut off is given up after this long (`spark.network.timeout`)."""
+    """How long the scheduler waits before it gives up on a worker that is dead, paused or cut off
+    (`spark.network.timeout`).
+    """
 
     adapts: ClassVar[bool] = True
     given_keys: ClassVar[Sequence[str]] = ["detect_after"]
