@@ -4,7 +4,11 @@ from pathlib import Path
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "folder", nargs="?", type=Path, metavar="DIR", help="copy the examples into this folder (default: list them)"
+        "folder",
+        nargs="?",
+        type=Path,
+        metavar="DIR",
+        help="copy the examples into this folder (default: list them)",
     )
 
 

@@ -8,7 +8,9 @@ from rackemu.cli import options
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_scenario(parser)
     parser.add_argument(
-        "--size", metavar="SIZE", help="the size of the chunk to send, such as 8MB (default: one chunk of B in the uncoded scheme)"
+        "--size",
+        metavar="SIZE",
+        help="the size of the chunk to send, such as 8MB (default: one chunk of B in the uncoded scheme)",
     )
     parser.add_argument(
         "--plot", type=Path, metavar="FILE", help="also draw the curves in a .png, .svg or .pdf file"

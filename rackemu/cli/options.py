@@ -10,7 +10,12 @@ if TYPE_CHECKING:
 
 
 def add_scenario(parser: ArgumentParser) -> None:
-    parser.add_argument("scenario", type=Path, metavar="SCENARIO", help="a TOML file that describes the cluster, job and schemes")
+    parser.add_argument(
+        "scenario",
+        type=Path,
+        metavar="SCENARIO",
+        help="a TOML file that describes the cluster, job and schemes",
+    )
     add_settings(parser)
 
 
@@ -23,7 +28,9 @@ def add_settings(parser: ArgumentParser) -> None:
         help="override a scenario key, such as cluster.racks=8; can be repeated",
     )
     parser.add_argument(
-        "--trials", metavar="N", help='how many trials of each scheme to run, or a precision to reach, such as "mean within 1%%"'
+        "--trials",
+        metavar="N",
+        help='how many trials of each scheme to run, or a precision to reach, such as "mean within 1%%"',
     )
     parser.add_argument("--seed", metavar="N", help="the random seed for the matrices and the stragglers")
     parser.add_argument("--json", action="store_true", help="print one JSON document and nothing else")

@@ -36,8 +36,15 @@ def add_display_options(parser: ArgumentParser) -> None:
         action=BooleanOptionalAction,
         help="animate one typical trial before the report (default: only on a terminal)",
     )
-    parser.add_argument("--speed", type=_speed, default=1.0, metavar="X", help="play the animation X times as fast")
-    parser.add_argument("--save", type=Path, metavar="DIR", help="save the results, timelines and answers in this folder, for view and export")
+    parser.add_argument(
+        "--speed", type=_speed, default=1.0, metavar="X", help="play the animation X times as fast"
+    )
+    parser.add_argument(
+        "--save",
+        type=Path,
+        metavar="DIR",
+        help="save the results, timelines and answers in this folder, for view and export",
+    )
 
 
 def main(args: Namespace) -> None:
@@ -61,6 +68,11 @@ def execute(experiment: "Experiment", args: Namespace, plays: bool) -> "Result":
 
     screen = console(stderr=args.json)
     check_save(args, experiment.scenario, experiment.arithmetic == "full")
+    if args.save:
+        experiment.refuse_if_too_big_to_save()
+    if plays and not experiment.can_be_animated:
+        print("The animation is skipped, because it would not fit in memory.", file=sys.stderr)
+        plays = False
     with options.pool(args) as pool, ExitStack() as bar:
         progress = bar.enter_context(progress_bar("trials"))
 

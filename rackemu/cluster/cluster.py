@@ -180,7 +180,11 @@ def _hosts(layout: Layout, host_sizes: Sequence[int]) -> Iterator[Nodes]:
             if group.number % size:
                 raise InputError(
                     f"workers_per_host = {size}, but rack {number} has {counted(group.number, 'worker')} "
-                    + ("on a link of its own" if group.number == 1 else f"and that is not a multiple of {size}")
+                    + (
+                        "on a link of its own"
+                        if group.number == 1
+                        else f"and that is not a multiple of {size}"
+                    )
                 )
             yield group._replace(number=group.number // size)
     yield from (rack.submaster for rack in layout.racks)

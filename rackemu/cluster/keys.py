@@ -74,7 +74,9 @@ class ClusterKeys(Keys):
         drawn = ("racks", "workers", "uplink", "racks_per_pod", "pod_uplink")
         if self.topology:
             if clash := [key for key in drawn if getattr(self, key)]:
-                raise InputError(f"{clash[0]} cannot be given with topology, because the topology file sets it")
+                raise InputError(
+                    f"{clash[0]} cannot be given with topology, because the topology file sets it"
+                )
             return self
         for key, example in (("workers", "20"), ("nic", '"10 Gbit/s"'), ("uplink", '"5 Gbit/s"')):
             if not getattr(self, key):

@@ -3,6 +3,7 @@
 Each round has new collectors. The machines stay as they are, with their stragglers, faults and queues.
 """
 
+import gc
 from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial
@@ -25,6 +26,8 @@ from rackemu.plan.iteration import Form, Vectors
 
 Emulate = Callable[[Program, Emulation | None, Holdings | None], Emulation]
 """From a program, one whose machines it shares, and where its matrix is stored."""
+_TASKS_BETWEEN_COLLECTIONS = 20_000
+"""A trial runs with the garbage collector off, and only it can free the rounds that have ended."""
 
 
 class Iterate(Protocol):
@@ -77,7 +80,7 @@ class _Unheard:
 class Rounds:
     def __init__(self, loop: Loop, emulate: Emulate, iterate: Iterate) -> None:
         self._loop, self._emulate, self.iterate = loop, emulate, iterate
-        self._done = 0
+        self._done = self._uncollected_tasks = 0
         self.first_iteration_s: float | None = None
         self.useful_s = 0.0
         """The workers' time on the results that earlier rounds used."""
@@ -126,6 +129,10 @@ class Rounds:
         faults.catch_up(running)
         running.emulation.timers -= 1
         self._start_round(master.met)
+        self._uncollected_tasks += len(loop.rounds[product].tasks.workers)
+        if self._uncollected_tasks >= _TASKS_BETWEEN_COLLECTIONS:
+            self._uncollected_tasks = 0
+            gc.collect()
         return True
 
     def _start_round(self, cause: Cause) -> None:

@@ -1,5 +1,6 @@
 """A scenario made ready to run: any trial of any scheme, by number."""
 
+import gc
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import product
@@ -23,10 +24,9 @@ from rackemu.errors import InputError
 from rackemu.network.multicast import strategy_of
 from rackemu.plan import Job, Plan
 from rackemu.plan.iteration import Form
-from rackemu.runs import statistics
+from rackemu.runs import memory, statistics
 from rackemu.runs.evidence import TRIALS_FOR_INTERVAL, TRIALS_FOR_P99, Evidence, trials_to_meet
 from rackemu.runs.gamma import gammas_of
-from rackemu.runs.memory import needed_bytes, refuse_if_too_big, refuse_if_trials_too_big, trial_bytes
 from rackemu.runs.result import Gamma, SchemeResult
 from rackemu.runs.uplinks import busiest_uplink_s
 from rackemu.runs.verdict import bound_by, verdict
@@ -41,7 +41,6 @@ from rackemu.timeline import Phase, Timeline
 PILOT_TRIALS = 3
 """The trials with full-size arithmetic. They also meet the decodes whose times are measured."""
 _MOST_TRIALS, _FEWEST_TRIALS, _WORKER_TRIALS = 1000, 100, 256_000
-_UPLINK_SAMPLES = 200
 _BUILT = ("plans", "programs", "_full_operands", "_openings")
 
 
@@ -175,14 +174,31 @@ class Experiment:
     @property
     def memory_bytes(self) -> float:
         """Roughly what a process needs to run this."""
-        return needed_bytes(self.plans, self.arithmetic) + trial_bytes(self.plans)
+        return memory.needed_bytes(self.plans, self.arithmetic) + memory.trial_bytes(self.plans)
+
+    @property
+    def saving_bytes(self) -> float:
+        """Roughly what it needs besides, to save it."""
+        return 0.0 if self.scenario.stage else memory.saving_bytes(self.programs, self.trials)
+
+    @property
+    def can_be_animated(self) -> bool:
+        return bool(self.scenario.stage) or memory.can_record_side_by_side(
+            self.programs, self.scenario.scheme
+        )
+
+    def refuse_if_too_big_to_save(self) -> None:
+        if not self.scenario.stage:
+            schemes = self.scenario.scheme
+            memory.refuse_if_trials_too_big(self.programs, schemes, self.trials, self.arithmetic, saves=True)
 
     @cached_property
     def programs(self) -> list[Program]:
         scenario, plans = self.scenario, self.plans
-        refuse_if_too_big(plans * (scenario.job.passes // (scenario.job.iterations or 1)), self.arithmetic)
+        products = scenario.job.passes // (scenario.job.iterations or 1)
+        memory.refuse_if_too_big(plans * products, self.arithmetic)
         programs = [self._program(scheme, plan) for scheme, plan in zip(scenario.scheme, plans)]
-        refuse_if_trials_too_big(programs, scenario.scheme, self.trials, self.arithmetic)
+        memory.refuse_if_trials_too_big(programs, scenario.scheme, self.trials, self.arithmetic)
         return programs
 
     def trial(self, scheme: int, number: int, record: bool = False) -> AnyTrial:
@@ -202,15 +218,12 @@ class Experiment:
     def timeline(self, scheme: int, number: int, total_s: float | None = None) -> Timeline:
         """Runs a trial again with a recorder. Its length, which spaces the samples, is found if not given."""
         self._require_unchanged_arrays()
+        if not self.scenario.stage:
+            memory.refuse_if_recording_too_big(self.programs[scheme])
         if total_s is None:
-            pilot = self.trial(scheme, number, record=True)
-            pilot.run()
-            total_s = pilot.timeline().end_s
-        trial = self.trial(scheme, number, record=True)
-        for sample in range(1, _UPLINK_SAMPLES):
-            trial.advance(total_s * sample / _UPLINK_SAMPLES)
-        trial.run()
-        return trial.timeline()
+            total_s = self._recorded(scheme, number, []).end_s
+        sampled_s = [total_s * sample / memory.UPLINK_SAMPLES for sample in range(1, memory.UPLINK_SAMPLES)]
+        return self._recorded(scheme, number, sampled_s)
 
     def facts(self, scheme: int) -> Facts:
         program = self.programs[scheme]
@@ -272,6 +285,17 @@ class Experiment:
 
     def verdict(self, schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> str:
         return verdict(schemes, evidence)
+
+    def _recorded(self, scheme: int, number: int, sampled_s: Sequence[float]) -> Timeline:
+        with no_garbage_collection():
+            trial = self.trial(scheme, number, record=True)
+            for time_s in sampled_s:
+                trial.advance(time_s)
+            trial.run()
+            timeline = trial.timeline()
+            del trial
+            gc.collect(1)  # its parts refer to each other, and a save records many trials in a row
+        return timeline
 
     def _require_unchanged_arrays(self) -> None:
         """Products of an array that is used in place would no longer agree with those that are kept."""

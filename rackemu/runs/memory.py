@@ -9,6 +9,7 @@ from rackemu.emulator.program import Program
 from rackemu.errors import InputError
 from rackemu.machine import available_bytes
 from rackemu.plan import Plan
+from rackemu.runs.picks import PICKS
 from rackemu.schemes import Scheme
 from rackemu.timeline import Phase
 from rackemu.units import show_bytes
@@ -20,6 +21,11 @@ _FEWEST_BYTES_PER_TASK = 2000
 _BYTES_PER_DELIVERY, _BYTES_PER_WORKER, _BYTES_PER_TASK, _BYTES_PER_MOVABLE_TASK = 1100, 200, 200, 2200
 _KEPT_SHARE = 0.25
 """Of a trial's memory, what a scheme keeps from one trial to the next."""
+UPLINK_SAMPLES = 200
+"""In a timeline."""
+_BYTES_PER_SPAN, _BYTES_PER_UPLINK_SAMPLE = 100, 16
+_RECORDING_FACTOR = 3
+"""A timeline takes this many times its final size while it is recorded."""
 
 
 def needed_bytes(plans: Sequence[Plan], arithmetic: str) -> float:
@@ -64,23 +70,59 @@ def refuse_if_too_big(plans: Sequence[Plan], arithmetic: str) -> None:
 
 
 def refuse_if_trials_too_big(
-    programs: Sequence[Program], schemes: Sequence[Scheme], trials: int, arithmetic: str
+    programs: Sequence[Program], schemes: Sequence[Scheme], trials: int, arithmetic: str, saves: bool = False
 ) -> None:
     """A closer look than `refuse_if_too_big`, now that the transfers are known."""
-    each = [
-        (_BYTES_PER_MOVABLE_TASK if scheme.adapts else _BYTES_PER_TASK) * len(program.tasks.workers)
-        + _BYTES_PER_DELIVERY * len(program.wiring.host)
-        + _BYTES_PER_WORKER * program.cluster.workers
-        for program, scheme in zip(programs, schemes)
-    ]
+    each = list(map(_running_bytes, programs, schemes))
     needed = max(each) + (_KEPT_SHARE * sum(each) if trials > 1 else 0.0)
+    if saves:
+        needed += saving_bytes(programs, trials)
     if needed <= _ALWAYS_FITS:
         return
     if trials > 1:  # the intervals need it after the trials, when there might be no room left to load it
         import_module("scipy.special")
     needed += needed_bytes([program.plan for program in programs], arithmetic)
     if needed > (available := available_bytes()):
-        raise InputError(
-            f"a run on {programs[0].cluster.workers:,} workers needs about {show_bytes(needed)} of memory, "
-            f"and {show_bytes(available)} is free; try fewer workers, tasks or schemes"
+        work = "saving a run" if saves else "a run"
+        remedy = (
+            "leave out --save, or make the run smaller" if saves else "try fewer workers, tasks or schemes"
         )
+        raise InputError(
+            f"{work} on {programs[0].cluster.workers:,} workers needs about {show_bytes(needed)} of memory, "
+            f"and {show_bytes(available)} is free; {remedy}"
+        )
+
+
+def saving_bytes(programs: Sequence[Program], trials: int) -> float:
+    """Beyond the run itself: the timelines that a save holds, while it records the last of them."""
+    each = list(map(_timeline_bytes, programs))
+    return min(len(PICKS), trials) * sum(each) + (_RECORDING_FACTOR - 1) * max(each)
+
+
+def refuse_if_recording_too_big(program: Program) -> None:
+    needed = _RECORDING_FACTOR * _timeline_bytes(program)
+    if needed > _ALWAYS_FITS and needed > (available := available_bytes()):
+        raise InputError(
+            f"recording a trial's timeline needs about {show_bytes(needed)} of memory, "
+            f"and {show_bytes(available)} is free; try fewer workers, tasks or iterations"
+        )
+
+
+def can_record_side_by_side(programs: Sequence[Program], schemes: Sequence[Scheme]) -> bool:
+    """The animation holds a recorded trial of every scheme at once."""
+    needed = sum(map(_running_bytes, programs, schemes))
+    needed += _RECORDING_FACTOR * sum(map(_timeline_bytes, programs))
+    return needed <= _ALWAYS_FITS or needed <= available_bytes()
+
+
+def _running_bytes(program: Program, scheme: Scheme) -> float:
+    return (
+        (_BYTES_PER_MOVABLE_TASK if scheme.adapts else _BYTES_PER_TASK) * len(program.tasks.workers)
+        + _BYTES_PER_DELIVERY * len(program.wiring.host)
+        + _BYTES_PER_WORKER * program.cluster.workers
+    )
+
+
+def _timeline_bytes(program: Program) -> float:
+    spans = program.rounds * (len(program.tasks.workers) + len(program.wiring.host))
+    return _BYTES_PER_SPAN * spans + _BYTES_PER_UPLINK_SAMPLE * UPLINK_SAMPLES * program.cluster.racks

@@ -52,7 +52,7 @@ class Reruns:
 
         experiment, totals_s = self._experiment, np.array(self._samples_s, float)
         picked = {(s, pick_trial(totals_s, s, pick)) for s in range(len(totals_s)) for pick in PICKS}
-        shared = SharedInput(experiment, experiment.memory_bytes)
+        shared = SharedInput(experiment, experiment.memory_bytes + experiment.saving_bytes)
         # Another process would compute the products again, and might time them differently.
         can_share = experiment.arithmetic != "full" and not experiment.is_measured
         calls = (

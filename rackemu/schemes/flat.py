@@ -47,7 +47,9 @@ class FlatScheme(SpreadScheme):
         if job.has_vector and h != 1:
             raise InputError(f"split = [{m}, {h}], but A x is cut by rows only: use [{m * h}, 1]")
         if m * h > tasks:
-            raise InputError(f"split = [{m}, {h}] makes {m * h} tasks, but there are only enough workers for {tasks}")
+            raise InputError(
+                f"split = [{m}, {h}] makes {m * h} tasks, but there are only enough workers for {tasks}"
+            )
         return self.split
 
     @property

@@ -100,8 +100,8 @@ class Polynomial(ThresholdScheme):
 
     def _price(self, code: PolynomialCode, plan: Plan) -> str:
         price = (
-            f"it computes exactly, modulo {len(code.primes)} primes, which takes {code.work_factor}x the flops "
-            f"and {code.size_factor:g}x the bytes of floating point"
+            f"it computes exactly, modulo {len(code.primes)} primes, which takes {code.work_factor}x the "
+            f"flops and {code.size_factor:g}x the bytes of floating point"
         )
         if code.ideal:
             return f'{price}. With cost = "ideal", that extra cost is not counted'

@@ -83,7 +83,9 @@ class Distribution(Keys):
     @model_validator(mode="after")
     def _one_lifetime(self) -> Self:
         if self.burst > 1 and (self.lasts or self.per == "task"):
-            raise InputError('burst holds a draw for several trials, so it cannot go with lasts or per = "task"')
+            raise InputError(
+                'burst holds a draw for several trials, so it cannot go with lasts or per = "task"'
+            )
         return self
 
 
@@ -207,7 +209,9 @@ class Samples(Distribution):
     @model_validator(mode="after")
     def _rows_have_no_burst(self) -> Self:
         if self.burst > 1 and self.samples.array.ndim == 2:
-            raise InputError("a table of samples is replayed one row in each trial, so it cannot have a burst")
+            raise InputError(
+                "a table of samples is replayed one row in each trial, so it cannot have a burst"
+            )
         return self
 
 

@@ -160,7 +160,11 @@ def _caveats(selection: Selection, attempts: Attempts) -> list[str]:
             )
         )
     if failed:
-        fate = "never return a result" if attempts.lost else "cost their time and are tried again on the same worker"
+        fate = (
+            "never return a result"
+            if attempts.lost
+            else "cost their time and are tried again on the same worker"
+        )
         notes.append(f"Failed attempts ({failed:,}) {fate}.")
     unused = selection.trace.not_counted + selection.trace.skipped
     del unused["unfinished"]

@@ -152,7 +152,9 @@ def _iterations(schemes: list[SchemeResult]) -> Sheet:
         "the first": "The first iteration includes encoding and sending A, unless it is preloaded.",
         "code pays off after": "A code pays off once it is ahead of every scheme without a code.",
     }
-    sheet = Sheet("Time of an iteration", ["the first", "each later one", "code pays off after"], [], meanings)
+    sheet = Sheet(
+        "Time of an iteration", ["the first", "each later one", "code pays off after"], [], meanings
+    )
     for scheme in schemes:
         repaid = "never" if rivals_of(scheme, schemes) else "-"
         if scheme.repaid_after:

@@ -117,6 +117,18 @@ def test_a_product_that_cancels_to_nothing_still_completes(tmp_path, scheme):
     assert np.abs(answer).max() < 1e-9  # of sums whose terms add up to 40,000 in size
 
 
+def test_the_error_of_a_product_that_nearly_cancels_is_reported_as_it_is():
+    """Terms of size 1 add up to 1e-7, so rounding of about 3e-14 is a relative error of about 3e-7."""
+    a, b = np.random.default_rng(5).standard_normal((2, 1000, 12))
+    basis = np.linalg.qr(a)[0]
+    b = b - basis @ (basis.T @ b) + 1e-7 * np.linalg.pinv(a.T) @ np.ones((12, 12))
+    result = rackemu.run(tables({"kind": "mds", "k": 12}, job={"a": a, "b": b}, stragglers=JITTER))
+    error = np.linalg.norm(result.answers["mds"] - a.T @ b) / np.linalg.norm(a.T @ b)
+    assert 1e-7 < error < 1e-6 and result.best.max_error == pytest.approx(error, rel=0.2)
+    (note,) = (note for note in result.best.notes if "numpy's own product loses" in note)
+    assert f"by {result.best.max_error:.0e}" in note
+
+
 def test_only_the_products_that_a_decode_reads_are_computed_and_only_once(monkeypatch, tmp_path):
     from rackemu.codes import blocks
 
