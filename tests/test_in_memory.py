@@ -136,7 +136,7 @@ def test_rows_of_samples_are_replayed(delay, totals_s):
         ("stragglers.delay", np.array([]), "array of seconds"),
         ("stragglers.delay", np.ones((2, 3)), "3 columns, but a trial takes 16"),
         ("stragglers.delay", {"samples": [[1], [1, 2]]}, "differ in length"),
-        ("stragglers.delay", {"samples": [2, 3], "lasts": "1 s"}, "stall every worker"),
+        ("stragglers.delay", {"samples": [2, 3], "lasts": "1 s"}, "every worker would stall"),
     ],
 )
 def test_bad_arrays_are_refused(key, array, message):

@@ -71,7 +71,9 @@ def test_a_matrix_out_of_range(tmp_path, entry):
 def test_a_precision_stops_at_its_limit(monkeypatch):
     monkeypatch.setattr(limits, "PRECISION_TRIALS", 40)
     scenario = tables({"kind": "uncoded"}, racks=1, workers=1, job=MATVEC, stragglers=JITTER)
-    assert "not reached in 40 trials, the limit" in " ".join(rackemu.run(scenario, trials="0.1%").notes)
+    assert "not reached in 40 trials, which is the most" in " ".join(
+        rackemu.run(scenario, trials="0.1%").notes
+    )
 
 
 def test_too_many_workers_for_the_lower_bound():

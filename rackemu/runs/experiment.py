@@ -273,14 +273,16 @@ class Experiment:
             )
         inner = [scheme for scheme, plan in zip(schemes, self.plans) if cuts_inner(plan)]
         best = min(schemes, key=lambda scheme: scheme.rank)
-        if (
-            best.completed
-            and any(scheme is best for scheme in inner)
-            and all(scheme.is_coded for scheme in inner)
-        ):
+        if _leads_without_a_rival(best, inner):
             yield (
                 f"{best.name} cuts the inner dimension and no uncoded scheme here does, so its lead may come "
                 "from that cut and not from coding. For a fair test, set inner_parts on an uncoded scheme."
+            )
+        one_round = [scheme for scheme, keys in zip(schemes, self.scenario.scheme) if keys.sums_gradients]
+        if _leads_without_a_rival(best, one_round) and not all(scheme.is_coded for scheme in schemes):
+            yield (
+                f"{best.name} needs one round for an iteration and the uncoded schemes here need two, so its "
+                'lead may not come from coding. For a fair test, add kind = "gradient" with tolerate = 0.'
             )
 
     def verdict(self, schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> str:
@@ -367,6 +369,12 @@ def default_trials(workers: int, passes: int = 1, is_random: bool = True) -> int
     """Fewer with many workers or iterations, where a trial costs more and meets more stragglers."""
     fewest = _FEWEST_TRIALS if passes == 1 else TRIALS_FOR_INTERVAL
     return min(max(_WORKER_TRIALS // (workers * passes), fewest), _MOST_TRIALS) if is_random else fewest
+
+
+def _leads_without_a_rival(best: SchemeResult, advantaged: Sequence[SchemeResult]) -> bool:
+    """Whether the best scheme has an advantage that needs no code, and that only codes were given."""
+    is_advantaged = any(scheme is best for scheme in advantaged)
+    return bool(best.completed) and is_advantaged and all(scheme.is_coded for scheme in advantaged)
 
 
 def _samplers(scenario: Scenario) -> list[ConditionSampler]:

@@ -165,3 +165,9 @@ def test_a_trace_is_refused_before_memory_runs_out(cli, tmp_path, monkeypatch):
     (tmp_path / "long.csv").write_text("duration\n" + "1.5\n2.5\n" * 600_000)
     status, _, err = cli("trace", tmp_path / "long.csv")
     assert status == 2 and "memory runs short" in err
+
+
+def test_the_report_gives_the_verdict_first_and_explains_only_the_figures_that_it_has(cli):
+    one, many = (" ".join(cli("run", BY_HAND, "--trials", trials)[1].split()) for trials in (1, 2))
+    assert one.startswith("mds takes 5.25 s. Total time") and "95% confidence" not in one
+    assert "5.25 s 5.25-5.25 s" in many and "95% confidence" in many

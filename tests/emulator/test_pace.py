@@ -130,7 +130,7 @@ def test_a_trial_that_cannot_finish_ends_though_the_traffic_never_does():
     ("stragglers", "message"),
     [
         ({"slowdown": SLOW | {"lasts": "1 ns"}}, "more than the limit of 100,000 times"),
-        ({"slowdown": SLOW | {"lasts": "0 s"}}, "must last for some time"),
+        ({"slowdown": SLOW | {"lasts": "0 s"}}, "must be longer than zero"),
         ({"slowdown": SLOW | {"lasts": 2}}, "needs a unit"),
         ({"slowdown": SLOW | {"lasts": "1 s", "per": "task"}}, "takes no lasts"),
         ({"slowdown": SLOW | {"lasts": "1 s", "burst": 2}}, "cannot go with lasts"),

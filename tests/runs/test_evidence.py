@@ -39,7 +39,7 @@ def test_few_trials_give_fewer_figures(trials, has_interval, has_p99):
     result = rackemu.run(lone(stragglers=JITTER), trials=trials, jobs=1)
     total, notes = result.best.total_s, " ".join(result.notes)
     assert (bool(total.ci95), bool(total.p99)) == (has_interval, has_p99)
-    assert ("no 95% interval" in notes, "no p99" in notes) == (not has_interval, not has_p99)
+    assert ("No 95% interval" in notes, "No p99" in notes) == (not has_interval, not has_p99)
 
 
 def test_with_nothing_random_two_trials_tell_all():

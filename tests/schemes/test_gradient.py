@@ -58,3 +58,14 @@ def test_the_tuner_finds_that_one_round_beats_two_when_tasks_have_an_overhead():
     tuning = rackemu.tune(tables(racks=2, workers=2, job=job), effort=0.02, jobs=1)
     best = tuning.result.best
     assert (best.kind, best.is_coded, round(best.total_s.mean)) == ("gradient", False, 3)
+
+
+@pytest.mark.parametrize(
+    ("rival", "is_noted"), [({"kind": "uncoded"}, True), ({"kind": "gradient", "tolerate": 0}, False)]
+)
+def test_a_code_that_alone_needs_one_round_is_noted(rival, is_noted):
+    slow = {"slowdown": np.array([[100.0] + [1.0] * 15])}
+    code = {"kind": "gradient", "name": "coded"}
+    result = rackemu.run(tables(rival, code, job=JOB | {"work": "1 s"}, stragglers=slow))
+    assert result.best.name == "coded"
+    assert any("coded needs one round" in note for note in result.notes) is is_noted

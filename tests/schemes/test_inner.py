@@ -82,7 +82,7 @@ def test_dynamic_keeps_spare_parts(preloaded, storage):
 @pytest.mark.parametrize(
     ("scheme", "message"),
     [
-        (inner("uncoded", 17), "inner_parts = 17 makes 17 tasks, but there are workers for 16"),
+        (inner("uncoded", 17), "inner_parts = 17 makes 17 tasks, but there are only enough workers for 16"),
         (inner("replication", 3, split=[2, 2]), r"split = \[2, 2\] makes 12 tasks, .* workers for 8"),
     ],
 )

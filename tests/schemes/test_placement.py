@@ -104,7 +104,7 @@ def test_a_grid_survives_the_loss_of_any_rack(n, k, d, sizes):
 
 def test_it_says_when_no_placement_survives_a_rack():
     plan = experiment({"kind": "product", "n": 4, "k": 3}, racks=2, workers=8).programs[0].plan
-    assert "loss of a whole rack" in plan.notes[0]
+    assert "if a whole rack is lost" in plan.notes[0]
     assert len(np.unique(plan.step_of(plan.answer.results[0])[0].nodes)) == 16
 
 
@@ -116,5 +116,5 @@ def test_a_prime_k_is_lowered_to_one_that_cuts_both_matrices(kind):
     schemes = {"kind": kind, "k": 29}, {"kind": kind, "split": [29, 1], "name": "stated"}
     lowered, stated = rackemu.run(tables(*schemes, racks=6, workers=6, job=job, **links)).schemes
     assert (lowered.results_needed, stated.results_needed) == (28, 29)
-    assert "k = 29 cuts no better than" in " ".join(lowered.notes)
+    assert "results and not k = 29" in " ".join(lowered.notes)
     assert lowered.total_s.mean < stated.total_s.mean
