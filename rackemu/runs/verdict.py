@@ -35,9 +35,10 @@ def verdict(schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> st
         return is_comparable and not evidence[order[0]].is_ahead_of(evidence[index])
 
     close = [schemes[index].name for index in order[1:] if is_close(index)]
-    doubt = (
-        f" The gap to {listed(close, 'or')} {_TOO_CLOSE} {counted(best.trials, 'trial')}." if close else ""
-    )
+    trials = counted(best.trials, "trial")
+    if (independent := evidence[order[0]].independent) < best.trials:
+        trials += f", which amount to only {counted(independent, 'independent sample')}"
+    doubt = f" The gap to {listed(close, 'or')} {_TOO_CLOSE} {trials}." if close else ""
     ranked = [schemes[index] for index in order]
     if best.is_coded:  # a code is judged against the best that was done without one
         rival = next((scheme for scheme in ranked if not scheme.is_coded), None)

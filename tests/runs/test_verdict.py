@@ -57,3 +57,9 @@ def test_a_code_that_beats_only_uncoded_gets_no_credit(tmp_path):
     )
     verdict = rackemu.run(tables(*schemes, racks=2, workers=2, trials=None, stragglers=stragglers)).verdict
     assert verdict.endswith("Coding does not help here: the best code, mds, takes 2x as long.")
+
+
+def test_a_clean_sweep_of_repeated_rounds_says_why_it_may_be_chance(tmp_path):
+    stragglers = delays(tmp_path, [1, 4], [1, 5])
+    verdict = rackemu.run(tables(UNCODED, MDS, racks=2, workers=1, trials=8, stragglers=stragglers)).verdict
+    assert "ahead in 8 of the trials" in verdict and "amount to only 2 independent samples" in verdict
