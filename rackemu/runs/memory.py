@@ -26,6 +26,8 @@ UPLINK_SAMPLES = 200
 _BYTES_PER_SPAN, _BYTES_PER_UPLINK_SAMPLE = 100, 16
 _RECORDING_FACTOR = 3
 """A timeline takes this many times its final size while it is recorded."""
+_SAVING_MARGIN = 1.5
+"""The estimates can be a third too low, and a save that dies loses all the trials before it."""
 
 
 def needed_bytes(plans: Sequence[Plan], arithmetic: str) -> float:
@@ -76,7 +78,7 @@ def refuse_if_trials_too_big(
     each = list(map(_running_bytes, programs, schemes))
     needed = max(each) + (_KEPT_SHARE * sum(each) if trials > 1 else 0.0)
     if saves:
-        needed += saving_bytes(programs, trials)
+        needed = _SAVING_MARGIN * (needed + saving_bytes(programs, trials))
     if needed <= _ALWAYS_FITS:
         return
     if trials > 1:  # the intervals need it after the trials, when there might be no room left to load it
