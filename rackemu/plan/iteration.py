@@ -82,6 +82,7 @@ class Rule(NamedTuple):
             raise InputError(f"gradient descent diverges with job.step = {self.step:g}; lower it")
         return self._at(x)
 
+    @np.errstate(all="ignore")  # a step that diverges is reported by `after`
     def by_numpy(self, iterations: int, a: Floats, b: Floats) -> Floats:
         """The last x, with no scheme."""
         x: Floats = self.first(b).x[0]

@@ -27,7 +27,7 @@ _DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (9, 2), (3, 1, 1, 1, 1, 1),
 _MARKER_POINTS, _LINE_POINTS = 4.5, 1.1
 _MOST_PLAIN_RATIO = 100
 """A logarithmic axis with a smaller range has too few powers of ten to be read by them."""
-_INCOMPLETE = "hollow marker: some trials did not complete"
+_INCOMPLETE = "hollow marker: some trials failed"
 
 
 def draw(axes: Axes, panel: Panel) -> Legend:

@@ -172,6 +172,7 @@ def test_no_faults_make_a_wrong_answer_or_an_impossible_timeline(seed):
         ({"kind": "least_squares", "a": [5, 3], "iterations": 99, "step": 1e4}, "diverges"),
     ],
 )
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_refusals(job, message):
     with pytest.raises(rackemu.InputError, match=message):
         rackemu.run(tables(SCHEMES[0], job=job, racks=1, workers=2))
