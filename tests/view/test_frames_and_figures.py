@@ -141,9 +141,7 @@ def test_work_against_traffic(wired):
     (axes,) = wired.figure("traffic").axes
     assert axes.get_xlabel() == "cross-rack traffic (kB)"
     assert lines(axes)["=1+1"] == [pytest.approx([wired["=1+1"].cross_rack_bytes / 1000, 10 / 6], rel=1e-5)]
-    assert "hollow marker: some trials failed" in [
-        text.get_text() for text in axes.figure.legends[0].texts
-    ]
+    assert "hollow marker: some trials failed" in [text.get_text() for text in axes.figure.legends[0].texts]
 
 
 def test_a_figure_with_no_points_says_why(jittery):
