@@ -1,5 +1,6 @@
 """A scenario made ready to run: any trial of any scheme, by number."""
 
+import gc
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import product
@@ -23,10 +24,9 @@ from rackemu.errors import InputError
 from rackemu.network.multicast import strategy_of
 from rackemu.plan import Job, Plan
 from rackemu.plan.iteration import Form
-from rackemu.runs import statistics
+from rackemu.runs import memory, statistics
 from rackemu.runs.evidence import TRIALS_FOR_INTERVAL, TRIALS_FOR_P99, Evidence, trials_to_meet
 from rackemu.runs.gamma import gammas_of
-from rackemu.runs.memory import needed_bytes, refuse_if_too_big, refuse_if_trials_too_big, trial_bytes
 from rackemu.runs.result import Gamma, SchemeResult
 from rackemu.runs.uplinks import busiest_uplink_s
 from rackemu.runs.verdict import bound_by, verdict
@@ -41,7 +41,6 @@ from rackemu.timeline import Phase, Timeline
 PILOT_TRIALS = 3
 """The trials with full-size arithmetic. They also meet the decodes whose times are measured."""
 _MOST_TRIALS, _FEWEST_TRIALS, _WORKER_TRIALS = 1000, 100, 256_000
-_UPLINK_SAMPLES = 200
 _BUILT = ("plans", "programs", "_full_operands", "_openings")
 
 
@@ -175,14 +174,31 @@ class Experiment:
     @property
     def memory_bytes(self) -> float:
         """Roughly what a process needs to run this."""
-        return needed_bytes(self.plans, self.arithmetic) + trial_bytes(self.plans)
+        return memory.needed_bytes(self.plans, self.arithmetic) + memory.trial_bytes(self.plans)
+
+    @property
+    def saving_bytes(self) -> float:
+        """Roughly what it needs besides, to save it."""
+        return 0.0 if self.scenario.stage else memory.saving_bytes(self.programs, self.trials)
+
+    @property
+    def can_be_animated(self) -> bool:
+        return bool(self.scenario.stage) or memory.can_record_side_by_side(
+            self.programs, self.scenario.scheme
+        )
+
+    def refuse_if_too_big_to_save(self) -> None:
+        if not self.scenario.stage:
+            schemes = self.scenario.scheme
+            memory.refuse_if_trials_too_big(self.programs, schemes, self.trials, self.arithmetic, saves=True)
 
     @cached_property
     def programs(self) -> list[Program]:
         scenario, plans = self.scenario, self.plans
-        refuse_if_too_big(plans * (scenario.job.passes // (scenario.job.iterations or 1)), self.arithmetic)
+        products = scenario.job.passes // (scenario.job.iterations or 1)
+        memory.refuse_if_too_big(plans * products, self.arithmetic)
         programs = [self._program(scheme, plan) for scheme, plan in zip(scenario.scheme, plans)]
-        refuse_if_trials_too_big(programs, scenario.scheme, self.trials, self.arithmetic)
+        memory.refuse_if_trials_too_big(programs, scenario.scheme, self.trials, self.arithmetic)
         return programs
 
     def trial(self, scheme: int, number: int, record: bool = False) -> AnyTrial:
@@ -202,15 +218,12 @@ class Experiment:
     def timeline(self, scheme: int, number: int, total_s: float | None = None) -> Timeline:
         """Runs a trial again with a recorder. Its length, which spaces the samples, is found if not given."""
         self._require_unchanged_arrays()
+        if not self.scenario.stage:
+            memory.refuse_if_recording_too_big(self.programs[scheme])
         if total_s is None:
-            pilot = self.trial(scheme, number, record=True)
-            pilot.run()
-            total_s = pilot.timeline().end_s
-        trial = self.trial(scheme, number, record=True)
-        for sample in range(1, _UPLINK_SAMPLES):
-            trial.advance(total_s * sample / _UPLINK_SAMPLES)
-        trial.run()
-        return trial.timeline()
+            total_s = self._recorded(scheme, number, []).end_s
+        sampled_s = [total_s * sample / memory.UPLINK_SAMPLES for sample in range(1, memory.UPLINK_SAMPLES)]
+        return self._recorded(scheme, number, sampled_s)
 
     def facts(self, scheme: int) -> Facts:
         program = self.programs[scheme]
@@ -225,41 +238,66 @@ class Experiment:
         keys, program = self.scenario.scheme[scheme], self.programs[scheme]
         yield from (*program.plan.notes, *bound_by(phases_s))
         if program.loop and program.loop.form is Form.TWO_PRODUCTS:
-            yield 'an iteration is two rounds, A x and A^T times the residual; kind = "gradient" needs one'
+            yield (
+                "each iteration takes two rounds of tasks, one for A x and one for A^T times the residual. "
+                'A scheme with kind = "gradient" needs only one'
+            )
         if own := [key for key in ("multicast", "stragglers") if getattr(keys, key) is not None]:
-            yield f"its own {' and '.join(own)} setting applies"
+            yield f"uses its own {' and '.join(own)} setting in place of the scenario's"
         if not program.arithmetic and program.plan.needs_arithmetic:
             yield (
-                "timing only flatters it: its first decodable set of results can be too "
-                'inaccurate to accept; arithmetic = "scaled" counts the wait for more'
+                'with arithmetic = "none" this time may be too low. The first results that can be decoded '
+                'may give too inaccurate an answer, and arithmetic = "scaled" counts the wait for more'
             )
 
     def notes(self, schemes: Sequence[SchemeResult]) -> Iterator[str]:
         yield from dict.fromkeys(note for sampler in self.samplers for note in sampler.notes)
         if self.rounds and schemes[0].trials > self.rounds:
-            yield f"The {self.rounds} replayed rounds repeat; intervals count each round once."
+            yield (
+                f"There are more trials than the trace's {self.rounds} rounds, so the rounds repeat. "
+                "The 95% intervals count each round once."
+            )
         if self.arithmetic == "full" and schemes[0].trials > PILOT_TRIALS:
-            yield f"After {PILOT_TRIALS} trials, small stand-ins replace the matrices if the times agree."
+            yield (
+                f"To save computing, trials after the first {PILOT_TRIALS} may multiply small stand-in "
+                "matrices. They are still timed at the real sizes."
+            )
         if self.scenario.job.arithmetic == "none":
-            yield "Timing only: no answer was computed or checked."
+            yield 'No answer was computed or checked, because arithmetic = "none".'
         if min(schemes, key=lambda scheme: scheme.rank).is_coded and not any(
             scheme.adapts and not scheme.is_code for scheme in self.scenario.scheme
         ):
-            yield 'No scheme here moves work off slow workers; kind = "dynamic" does so without a code.'
+            yield (
+                "The codes were not compared with a scheduler that moves work off slow workers. "
+                'For a fair test, add a scheme with kind = "dynamic" (work stealing).'
+            )
         inner = [scheme for scheme, plan in zip(schemes, self.plans) if cuts_inner(plan)]
         best = min(schemes, key=lambda scheme: scheme.rank)
-        if (
-            best.completed
-            and any(scheme is best for scheme in inner)
-            and all(scheme.is_coded for scheme in inner)
-        ):
+        if _leads_without_a_rival(best, inner):
             yield (
-                f"{best.name} cuts the inner dimension and no uncoded scheme here does, so its lead may be "
-                "the cut's and not the code's; inner_parts makes that cut without a code."
+                f"{best.name} cuts the inner dimension and no uncoded scheme here does, so its lead may come "
+                "from that cut and not from coding. For a fair test, set inner_parts on an uncoded scheme."
+            )
+        one_round = [scheme for scheme, keys in zip(schemes, self.scenario.scheme) if keys.sums_gradients]
+        if _leads_without_a_rival(best, one_round) and not all(scheme.is_coded for scheme in schemes):
+            yield (
+                f"{best.name} needs one round for an iteration and the uncoded schemes here need two, so its "
+                'lead may not come from coding. For a fair test, add kind = "gradient" with tolerate = 0.'
             )
 
     def verdict(self, schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> str:
         return verdict(schemes, evidence)
+
+    def _recorded(self, scheme: int, number: int, sampled_s: Sequence[float]) -> Timeline:
+        with no_garbage_collection():
+            trial = self.trial(scheme, number, record=True)
+            for time_s in sampled_s:
+                trial.advance(time_s)
+            trial.run()
+            timeline = trial.timeline()
+            del trial
+            gc.collect(1)  # its parts refer to each other, and a save records many trials in a row
+        return timeline
 
     def _require_unchanged_arrays(self) -> None:
         """Products of an array that is used in place would no longer agree with those that are kept."""
@@ -331,6 +369,12 @@ def default_trials(workers: int, passes: int = 1, is_random: bool = True) -> int
     """Fewer with many workers or iterations, where a trial costs more and meets more stragglers."""
     fewest = _FEWEST_TRIALS if passes == 1 else TRIALS_FOR_INTERVAL
     return min(max(_WORKER_TRIALS // (workers * passes), fewest), _MOST_TRIALS) if is_random else fewest
+
+
+def _leads_without_a_rival(best: SchemeResult, advantaged: Sequence[SchemeResult]) -> bool:
+    """Whether the best scheme has an advantage that needs no code, and that only codes were given."""
+    is_advantaged = any(scheme is best for scheme in advantaged)
+    return bool(best.completed) and is_advantaged and all(scheme.is_coded for scheme in advantaged)
 
 
 def _samplers(scenario: Scenario) -> list[ConditionSampler]:

@@ -51,7 +51,7 @@ def test_a_trial_that_cannot_decode_is_a_result_and_ranks_last(cli):
 def test_the_summary_echoes_units_and_names_the_bottleneck(cli):
     text = " ".join(cli("run", BY_HAND, "--set", "cluster.uplink=100kBps")[1].split())
     assert "uplink 800 kbit/s" in text and "bound by the network" in text and "core to rack" in text
-    assert "bound by coding" in " ".join(
+    assert "bound by encoding and decoding" in " ".join(
         cli("run", BY_HAND, "--set", "cluster.master_speed=1kFLOPS")[1].split()
     )
 
@@ -165,3 +165,9 @@ def test_a_trace_is_refused_before_memory_runs_out(cli, tmp_path, monkeypatch):
     (tmp_path / "long.csv").write_text("duration\n" + "1.5\n2.5\n" * 600_000)
     status, _, err = cli("trace", tmp_path / "long.csv")
     assert status == 2 and "memory runs short" in err
+
+
+def test_the_report_gives_the_verdict_first_and_explains_only_the_figures_that_it_has(cli):
+    one, many = (" ".join(cli("run", BY_HAND, "--trials", trials)[1].split()) for trials in (1, 2))
+    assert one.startswith("mds takes 5.25 s. Total time") and "95% confidence" not in one
+    assert "5.25 s 5.25-5.25 s" in many and "95% confidence" in many
