@@ -10,7 +10,6 @@ from rackemu.names import counted
 from rackemu.replay.report import Findings, Observed, advice_fields
 from rackemu.runs.advice import NO_SIZES, WORTH_A_CHANGE, Option, advised, held_up_by, on_the_rest, saving
 from rackemu.runs.result import Result
-from rackemu.runs.verdict import is_in_doubt
 from rackemu.traces.causes import causes_of
 from rackemu.traces.model import FAILED
 from rackemu.traces.selection import Selection
@@ -53,7 +52,7 @@ def judged_wave(
         else:
             sentences.append(f"No scheme saves over {WORTH_A_CHANGE:.0%} of its time.")
         sentences += on_the_rest(options, choice, uncoded_s)
-        if not rounds and choice and is_in_doubt(result.verdict):
+        if not rounds and choice and result.too_close_to_call:
             sentences.append(
                 f"In {counted(result.best.trials, 'trial')}, the order of the leaders may be chance."
             )

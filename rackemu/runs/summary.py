@@ -12,7 +12,7 @@ from rackemu.runs.payback import with_payback
 from rackemu.runs.precision import precision_notes
 from rackemu.runs.result import Result, SchemeResult
 from rackemu.runs.tally import Tally
-from rackemu.runs.verdict import listed
+from rackemu.runs.verdict import is_too_close_to_call, listed
 from rackemu.timeline import PHASES
 
 
@@ -37,6 +37,7 @@ def summarise(
         notes,
         _measured(experiment),
         interrupted,
+        is_too_close_to_call(schemes, evidence),
         answers,
         withheld=withheld,
     )

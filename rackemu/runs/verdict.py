@@ -27,14 +27,7 @@ def verdict(schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> st
         mean += f" in the {best.completed} of {best.trials} trials that it completed"
     if len(schemes) == 1:
         return f"{best.name} takes {mean}."
-
-    def is_close(index: int) -> bool:
-        if schemes[index].rank == best.rank:
-            return True
-        is_comparable = schemes[index].completed == best.completed and best.trials > 1
-        return is_comparable and not evidence[order[0]].is_ahead_of(evidence[index])
-
-    close = [schemes[index].name for index in order[1:] if is_close(index)]
+    close = [scheme.name for scheme in _within_noise_of_best(schemes, evidence)]
     doubt = (
         f" The gap to {listed(close, 'or')} {_TOO_CLOSE} {counted(best.trials, 'trial')}." if close else ""
     )
@@ -88,9 +81,25 @@ def _on_the_best_code(best: SchemeResult, code: SchemeResult | None, close: Sequ
     return f" Coding does not help here: the best code, {code.name}, {standing}.{later}"
 
 
-def is_in_doubt(text: str) -> bool:
-    """Whether this verdict finds another scheme as good as the best."""
-    return _TOO_CLOSE in text or _TIED in text
+def is_too_close_to_call(schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> bool:
+    """Whether another scheme may be as good as the best."""
+    best, *others = sorted(schemes, key=lambda scheme: scheme.rank)
+    if best.total_s.mean is None or not others:
+        return False
+    is_tied = others[0].rank <= (best.rank[0], _SAME * best.total_s.mean)
+    return is_tied or bool(_within_noise_of_best(schemes, evidence))
+
+
+def _within_noise_of_best(
+    schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]
+) -> list[SchemeResult]:
+    (best, of_best), *others = sorted(zip(schemes, evidence), key=lambda pair: pair[0].rank)
+    return [
+        scheme
+        for scheme, of_scheme in others
+        if scheme.rank == best.rank
+        or (scheme.completed == best.completed and best.trials > 1 and not of_best.is_ahead_of(of_scheme))
+    ]
 
 
 def times(ratio: float) -> str:

@@ -8,7 +8,6 @@ from rich.console import Group, RenderableType
 
 from rackemu.names import counted
 from rackemu.runs.result import SchemeResult
-from rackemu.runs.verdict import is_in_doubt
 from rackemu.scenario.paths import without_folders
 from rackemu.sweeps.grid import point_count
 from rackemu.sweeps.sweeper import Point, Sweep
@@ -72,7 +71,7 @@ def _fastest(point: Point) -> str:
     if not point.result:
         return "invalid"
     best = point.result.best
-    return "-" if not best.completed else f"{best.name}?" if is_in_doubt(point.result.verdict) else best.name
+    return "-" if not best.completed else f"{best.name}?" if point.result.too_close_to_call else best.name
 
 
 def _bottlenecks(points: Sequence[Point]) -> list[Column]:
@@ -139,7 +138,7 @@ def _remarks(sweep: Sweep, plots: int) -> Iterator[str]:
     yield from list(dict.fromkeys(note for result in results for note in result.notes))[:_MOST_ERRORS]
     if any(scheme.completed < scheme.trials for result in results for scheme in result.schemes):
         yield "Counts in brackets are the trials that completed; the mean is theirs."
-    if any(is_in_doubt(result.verdict) for result in results):
+    if any(result.too_close_to_call for result in results):
         yield "? marks a lead that the trials cannot tell from a tie."
     for key in sweep.axes:
         if len(held_keys(sweep, key)) < len(sweep.axes) - 1:  # others move with it
@@ -191,7 +190,7 @@ def _verdict(sweep: Sweep) -> str:
     if not winners:
         return "No trial completed."
     best, point = min(winners, key=lambda winner: winner[0].rank)
-    wins = Counter(s.name for s, p in winners if p.result and not is_in_doubt(p.result.verdict))
+    wins = Counter(s.name for s, p in winners if p.result and not p.result.too_close_to_call)
     tally = ", ".join(f"{name} at {counted(count, 'point')}" for name, count in wins.most_common())
     if close := len(winners) - wins.total():
         tally += f"{', and ' if wins else ''}too close to call at {counted(close, 'point')}"
