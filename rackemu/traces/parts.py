@@ -18,6 +18,7 @@ from rackemu.machine import available_bytes
 from rackemu.traces.java_streams import java_blocks
 
 _LINES_THAT_ALWAYS_FIT, _SPARE_BYTES_PER_LINE = 10**6, 60
+_NEAR_THE_LIMIT = 0.9
 _COPIES_OF_A_DOCUMENT = 4
 BLOCK_CHARS = 4 * 2**20
 _HEAD_BYTES = 2**18
@@ -113,7 +114,7 @@ class Part:
                 if len(block) - block.rfind("\n") + len(rest) > limits.TRACE_LINE_BYTES:
                     raise InputError(f"a line is over the limit of {limits.TRACE_LINE_BYTES // 2**20} MiB")
                 lines += block.count("\n")
-                if lines > limits.TRACE_LINES * self._share_read:
+                if self._has_too_many_lines(lines / self._share_read):
                     raise InputError(
                         f"it is over the limit of {limits.TRACE_LINES:,} lines; give a part of it"
                     )
@@ -124,6 +125,18 @@ class Part:
                 if not block.endswith("\n"):
                     block = block[: block.rfind("\n") + 1] if self.cut_short else block + "\n"
                 yield block
+
+    def _has_too_many_lines(self, forecast: float) -> bool:
+        """Near the limit a forecast cannot tell, and counting is far quicker than parsing up to it."""
+        if _NEAR_THE_LIMIT * limits.TRACE_LINES < forecast <= limits.TRACE_LINES:
+            return self._line_count > limits.TRACE_LINES
+        return forecast > limits.TRACE_LINES
+
+    @cached_property
+    def _line_count(self) -> int:
+        with self.binary() as stream:
+            text = io.TextIOWrapper(stream, self._encoding, "replace")
+            return sum(block.count("\n") for block in iter(partial(text.read, BLOCK_CHARS), ""))
 
     def _inflated(self, file: IO[bytes]) -> Iterator[bytes]:
         # Small reads at first keep the count of bytes taken close to what the decompressor has really used.

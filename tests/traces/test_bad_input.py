@@ -1,6 +1,7 @@
 """Limits, and seeded damage: whatever the bytes, the answer is a summary or an InputError."""
 
 import gzip
+import io
 import json
 import random
 from contextlib import suppress
@@ -14,7 +15,7 @@ from rackemu import limits
 from rackemu.errors import InputError
 from rackemu.stragglers.recorded import TraceSource
 from rackemu.stragglers.source import Streams
-from rackemu.traces.parts import Part
+from rackemu.traces.parts import BLOCK_CHARS, Part
 from rackemu.traces.reading import read_trace
 from rackemu.traces.summary import summarise
 from traces import samples
@@ -80,6 +81,18 @@ def test_too_many_lines(read, monkeypatch):
     monkeypatch.setattr(limits, "TRACE_LINES", 100)
     with pytest.raises(InputError, match="limit of 100 lines"):
         read("duration\n" + "1\n" * 101)
+
+
+def test_a_file_just_over_the_line_limit_is_refused_before_its_rows_are_parsed(monkeypatch):
+    lines = 2 * BLOCK_CHARS
+    monkeypatch.setattr(limits, "TRACE_LINES", lines)
+
+    def blocks(count):
+        return Part("long.csv", 2 * count, lambda: io.BytesIO(b"1\n" * count)).blocks()
+
+    with pytest.raises(InputError, match="over the limit"):
+        next(blocks(lines + 1))
+    assert sum(block.count("\n") for block in blocks(lines)) == lines
 
 
 def test_paths_that_are_no_trace(tmp_path):
