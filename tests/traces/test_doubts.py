@@ -84,6 +84,26 @@ def test_other_doubts_are_named(trace, text, message):
     assert message in trace(text)
 
 
+@pytest.mark.parametrize(
+    ("text", "is_assumed"),
+    [
+        (table("duration", lambda i, ms: f"{ms}"), True),
+        (table("start,end", lambda i, ms: f"{i},{i + ms}"), True),
+        (table("start,end,duration", lambda i, ms: f"{i},{i + ms},{ms}"), True),
+        (table("duration_ms", lambda i, ms: f"{ms}"), False),
+        (table("duration", lambda i, ms: f"{ms} ms"), False),
+        (table("start,end", lambda i, ms: f"{EPOCH_MS},{EPOCH_MS + ms}"), False),
+        (table("start,end", lambda i, ms: f"10:00:00,10:00:0{ms / 1000}"), False),
+    ],
+    ids=range(7),
+)
+def test_seconds_are_never_assumed_silently(trace, text, is_assumed):
+    assert ("read as seconds" in " ".join(trace(text)["notes"])) == is_assumed
+    found = trace(text, "--unit", "ms")
+    assert found["duration_s"]["median"] == pytest.approx(MEDIAN_S)
+    assert "read as seconds" not in " ".join(found["notes"])
+
+
 def test_ranks_steps_and_placeholders(trace):
     found = trace("stage,rank,step,duration\n0,0,1,1\n0,1,1,2\n0,0,2,3\n0,-,2,4\n0,1,2,-\n")
     assert (found["hosts"], found["groups"], found["group_noun"]) == (2, 2, "round")

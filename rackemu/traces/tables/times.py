@@ -72,6 +72,8 @@ class Clock:
             times = times.with_columns(
                 duration_s=self._seconds("duration", amounts).fill_null(times["duration_s"])
             )
+        elif self._is_clock_assumed:
+            self._note_assumed_seconds("start")
         too_long = times["duration_s"] > LONGEST_S
         self._refuse(
             cells, source, too_long, f"gives over 30 years; if its unit is not seconds, {UNIT_ADVICE}"
@@ -91,6 +93,12 @@ class Clock:
     def _drop_clock(self, why: str) -> None:
         self._has_clock = False
         self._notes.append(f"The start times are not used: {why}.")
+
+    def _note_assumed_seconds(self, role: Role) -> None:
+        self._notes.append(
+            f"The column {quoted([self.roles[role].title])} gives no unit, so its times are read as seconds. "
+            f"If the unit is another, such as ms, {UNIT_ADVICE}."
+        )
 
     def _durations(self, cells: pl.DataFrame) -> _Amounts:
         column = cells["duration"]
@@ -129,12 +137,15 @@ class Clock:
                 refuse_a_clock(cells, column, durations_s)
             if is_open:
                 refuse_doubtful_seconds(cells, self.header, amounts.bare)
+                self._note_assumed_seconds("duration")
             elif self._is_clock_assumed and self.units.get("duration", "s") != "s" and self._has_clock:
                 self._drop_clock(f"the unit of {quoted([self.roles['start'].title])} is not known")
         elif is_open and (unit := unit_for(ratio)):
             self.units["duration"] = unit
             if unit != "s":
                 self._notes.append(f"The durations are read as {unit}, as the starts and ends show.")
+            elif self._is_clock_assumed:
+                self._note_assumed_seconds("duration")
         elif self._is_clock_assumed and ratio > 1 and (unit := unit_for(1 / ratio, _EXACTLY)):
             self.units.update({"start": unit, "end": unit})
         elif unit_for(ratio) != "s":
@@ -166,7 +177,7 @@ class Clock:
         unit = unit_of_moments(starts, ends, self._given)
         if unit in FINE_UNITS and unit != self._given:
             self._notes.append(f"Starts and ends are read as {unit} since 1970, going by their size.")
-        self._is_clock_assumed = not unit and not self._given
+        self._is_clock_assumed = not unit and not self._given and starts.count() > 0
         return unit or self._given or "s"
 
     def _dated(self, cells: pl.DataFrame, roles: list[Role]) -> pl.DataFrame:
