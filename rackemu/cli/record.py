@@ -22,20 +22,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="?",
         default=Path("trace.csv"),
         metavar="FILE",
-        help="a new CSV file (default: trace.csv)",
+        help="the CSV file to write (default: trace.csv)",
     )
     parser.add_argument(
-        "--rounds", type=int, default=100, metavar="N", help="tasks for each process (default: 100)"
+        "--rounds", type=int, default=100, metavar="N", help="how many tasks each process runs (default: 100)"
     )
     parser.add_argument(
         "--shape",
         default="1000",
         metavar="MxKxN",
-        help="each task multiplies M x K by K x N (default: 1000 for all)",
+        help="each task multiplies an M x K matrix by a K x N one; one number sets all three (default: 1000)",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
     parser.add_argument("--json", action="store_true", help="print one JSON document and nothing else")
-    options.add_parallel(parser, "processes to time (default: one for each core)")
+    options.add_parallel(parser, "how many processes to time (default: one for each core)")
 
 
 def main(args: Namespace) -> None:
@@ -78,9 +78,8 @@ def main(args: Namespace) -> None:
     else:
         processes = "1 process" if workers == 1 else f"{workers:,} processes"
         wrote = f"Wrote {len(timings):,} tasks to {path}, from {processes}."
-        tail = (
-            f"The median is {show_time(median_s)}, and the slowest took {max(durations_s) / median_s:.3g}x."
-        )
+        ratio = max(durations_s) / median_s
+        tail = f"The median task took {show_time(median_s)}, and the slowest took {ratio:.3g} times as long."
         console().print(plain(f"{wrote} {tail}"))
 
 

@@ -22,15 +22,23 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--sample",
         choices=["rounds", "hosts", "pooled"],
-        help="draw stragglers from the trace for a matrix job, in place of replaying a stage",
+        help="do not replay the stage, but run a matrix job whose stragglers come from the trace: "
+        "round by round, from each host's own tasks, or from all tasks pooled",
     )
     parser.add_argument(
-        "--failures", choices=["retried", "lost"], help="what becomes of a failed attempt (default: retried)"
+        "--failures",
+        choices=["retried", "lost"],
+        help="whether a failed task is tried again, or its result is lost (default: retried)",
     )
     parser.add_argument(
-        "--save-scenario", type=Path, metavar="FILE", help="write a scenario that gives the same result"
+        "--save-scenario",
+        type=Path,
+        metavar="FILE",
+        help="write this replay as a scenario, for run, sweep or tune",
     )
-    parser.add_argument("--details", action="store_true", help="also show each cause, and what was assumed")
+    parser.add_argument(
+        "--details", action="store_true", help="also show what each cause cost, and what the replay assumed"
+    )
     options.add_settings(parser)
     run.add_run_options(parser)
 

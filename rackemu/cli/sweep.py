@@ -17,16 +17,22 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="KEY=A,B,...",
-        help="sweep this key too, such as cluster.racks=4,8,16",
+        help="try each of these values of a key, as in cluster.racks=4,8,16; may be repeated",
     )
-    parser.add_argument("--save", type=Path, metavar="DIR", help="keep the points, a CSV file and plots")
     parser.add_argument(
-        "--format", choices=("png", "svg", "pdf"), default="png", type=str.lower, help="of the saved plots"
+        "--save", type=Path, metavar="DIR", help="save the results as JSON, CSV and plots in this folder"
+    )
+    parser.add_argument(
+        "--format",
+        choices=("png", "svg", "pdf"),
+        default="png",
+        type=str.lower,
+        help="the file format of the saved plots (default: png)",
     )
     parser.add_argument(
         "--against",
         metavar="KEY",
-        help="plot the times against this swept key or, in saved plots, a measure such as workers",
+        help="the swept key to put on the x axis; saved plots also take a measure such as workers",
     )
     options.add_parallel(parser)
 

@@ -11,20 +11,25 @@ from rackemu.traces.hints import Hints, Outcome, Role
 
 def add_trace_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "trace", nargs="+", type=Path, metavar="TRACE", help="a file, a folder, or several shards"
+        "trace",
+        nargs="+",
+        type=Path,
+        metavar="TRACE",
+        help="a trace file, several parts of one trace, or a folder of them",
     )
     parser.add_argument(
         "--group",
         action="append",
         metavar="NAME",
-        help='a stage or job, or "all"; may be repeated (default: the one with the most task time)',
+        help='the stage or job to use, or "all"; may be repeated (default: the one with the most task time)',
     )
     parser.add_argument(
         "--column",
         action="append",
         default=[],
         metavar="ROLE=NAME",
-        help=f"a table's column for one of {', '.join(get_args(Role))}; an empty name ignores it",
+        help="say which column of a table has a role, as in duration=took. The roles are "
+        f"{', '.join(get_args(Role))}. With an empty NAME, no column has that role",
     )
     parser.add_argument("--unit", help="the unit of a table's times, such as ms (default: s)")
     parser.add_argument(
@@ -32,17 +37,18 @@ def add_trace_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="WORD=OUTCOME",
-        help=f"what a table's status word means: {', '.join(get_args(Outcome))}",
+        help="say what a word in a table's status column means, as in Terminated=ok. "
+        f"The outcomes are {', '.join(get_args(Outcome))}",
     )
     parser.add_argument(
         "--where",
         action="append",
         default=[],
         metavar="COLUMN=VALUE",
-        help="read only these rows of a table, or these events of a Chrome trace",
+        help="read only the rows of a table, or the events of a Chrome trace, that have this value",
     )
     parser.add_argument(
-        "--normalize", action="store_true", help="take data skew and warm-up out of the times"
+        "--normalize", action="store_true", help="remove the effects of data skew and warm-up from the times"
     )
 
 

@@ -8,19 +8,48 @@ from rackemu.errors import InputError
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_scenario(parser)
     parser.add_argument(
-        "--objective", type=str.lower, choices=["mean", "p99"], default="mean", help="what to lower"
+        "--objective",
+        type=str.lower,
+        choices=["mean", "p99"],
+        default="mean",
+        help="minimise the mean time or its 99th percentile (default: mean)",
     )
     parser.add_argument(
-        "--survive-racks", type=int, default=0, metavar="N", help="the answer must survive any N lost racks"
-    )
-    parser.add_argument("--max-extra-work", metavar="PERCENT", help="a cap on redundant work, such as 25%%")
-    parser.add_argument("--multicast", default="", metavar="A,B", help="choose only among these strategies")
-    parser.add_argument("--effort", type=float, default=1.0, metavar="X", help="run X times as many trials")
-    parser.add_argument(
-        "--save", type=Path, metavar="DIR", help="keep the finalists' run and every candidate"
+        "--survive-racks",
+        type=int,
+        default=0,
+        metavar="N",
+        help="accept only schemes that still finish when any N racks are lost",
     )
     parser.add_argument(
-        "--save-scenario", type=Path, metavar="FILE", help="write the scenario with the winner"
+        "--max-extra-work",
+        metavar="PERCENT",
+        help="accept only schemes with at most this much redundant work, such as 25%%",
+    )
+    parser.add_argument(
+        "--multicast",
+        default="",
+        metavar="A,B",
+        help="try only these multicast strategies, such as relay,tree",
+    )
+    parser.add_argument(
+        "--effort",
+        type=float,
+        default=1.0,
+        metavar="X",
+        help="run X times the usual number of trials (default: 1)",
+    )
+    parser.add_argument(
+        "--save",
+        type=Path,
+        metavar="DIR",
+        help="save the finalists' run and a list of all candidates in this folder",
+    )
+    parser.add_argument(
+        "--save-scenario",
+        type=Path,
+        metavar="FILE",
+        help="write the scenario with the winner as its only scheme",
     )
     options.add_parallel(parser)
 

@@ -15,13 +15,13 @@ def plan_replay(source: Mapping[str, Any], settings: Mapping[str, Any] | None = 
     """`source` has the keys of a trace source. `settings` are as `--set`, and the rest is fitted to them."""
     settings = settings or {}
     if any(key.lower().startswith("stage") for key in settings):
-        raise InputError("in a replay, the trace and its options set [stage]; choose another with --group")
+        raise InputError("a replay builds [stage] from the trace, so --set cannot change it; use --group")
     recorded = trace_source(source, settings)
     selection = select(recorded.read(), recorded.group, recorded.sample == "rounds")
     if len(selection.attempts) < 2:
         raise InputError(
-            f"{selection.trace.name}: a single attempt, in {selection.title}, shows no stragglers;"
-            " see the groups with rackemu trace, and choose one with --group"
+            f"{selection.trace.name}: there is only a single attempt in {selection.title}, so there is"
+            " nothing to compare it with; list the groups with rackemu trace, and choose one with --group"
         )
     is_one_stage = len(selection.groups) == 1 and selection.trace.group_noun != "round"
     draws = recorded.sample or recorded.failures == "lost" or any(map(_is_of_a_matrix_job, settings))

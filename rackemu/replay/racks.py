@@ -28,12 +28,12 @@ def racks_for(selection: Selection, hosts: pl.DataFrame, in_rounds: bool) -> Rac
     workers = sum(slots)
     how = _what_a_worker_is(len(hosts), slots, overlap_known=in_rounds or selection.trace.has("start_s"))
     if workers == 1:
-        return Racks(_FOR_A_LONE_SLOT, 1, f"{how} That leaves nothing to compare, so there are 8 workers.")
+        return Racks(_FOR_A_LONE_SLOT, 1, f"{how} No scheme can help one worker, so the replay uses 8.")
     host_sizes = None
     if "rack" in hosts.columns and hosts["rack"].n_unique() > 1:
         by_rack = hosts.with_columns(slots=pl.Series(slots)).group_by("rack", maintain_order=True)
         sizes = by_rack.agg(pl.col("slots").sum())["slots"].to_list()
-        how += f" The {len(sizes):,} racks are the trace's."
+        how += f" The {len(sizes):,} racks come from the trace."
         alike = by_rack.agg(pl.col("slots").first(), kinds=pl.col("slots").n_unique())
         host_sizes = [size if kinds == 1 else 1 for size, kinds in alike.select("slots", "kinds").rows()]
     else:
@@ -46,7 +46,9 @@ def racks_for(selection: Selection, hosts: pl.DataFrame, in_rounds: bool) -> Rac
             if fitting > 1
             else [min(size, MOST_WORKERS // len(sizes[:2])) for size in sizes[:2]]
         )
-        how += f" To be quick, {sum(sizes):,} workers are kept; --set cluster.workers for more."
+        how += (
+            f" To save time, the replay uses only {sum(sizes):,} workers; --set cluster.workers gives more."
+        )
         host_sizes = host_sizes and [math.gcd(*pair) for pair in zip(host_sizes, sizes)]
     return Racks(sizes, workers, how, host_sizes)
 
@@ -59,7 +61,9 @@ def _what_a_worker_is(hosts: int, slots_by_host: list[int], overlap_known: bool)
         had = f"{counted(hosts, 'host')} with {slots}"
         return f"A worker is a task slot. Going by the most tasks that ran at once, the trace has {had}."
     if overlap_known:
-        return f"A worker is a task slot: no hosts are named, but {counted(workers, 'task')} ran at once."
+        return (
+            f"A worker is a task slot. The trace names no hosts, but ran {counted(workers, 'task')} at once."
+        )
     if hosts:
         return f"A worker is one of the trace's {counted(hosts, 'host')}."
-    return f"No hosts are named, so each of {workers:,} tasks gets a worker."
+    return f"The trace names no hosts, so each of its {workers:,} tasks gets a worker of its own."

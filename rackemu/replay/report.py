@@ -53,6 +53,8 @@ class Findings:
     advice: str
     advised_scheme: str | None
     no_stragglers_s: float
+    trace_notes: list[str]
+    """What the reader had to assume or leave out."""
     settings: list[str] = field(default_factory=list)
     application_s: float | None = None
     other_stages: list[Candidate] = field(default_factory=list)
@@ -84,7 +86,7 @@ def observed(selection: Selection, slots: int) -> Observed:
     )
     title = selection.title.partition(", the ")[0]
     return Observed(
-        title if len(groups) == 1 else f"the mean {trace.group_noun} of {len(groups):,}",
+        title if len(groups) == 1 else f"an average {trace.group_noun} of the {len(groups):,}",
         slots=slots,
         **groups.drop("group").mean().row(0, named=True),
     )

@@ -43,14 +43,14 @@ class StageReplay:
         emulated_s, choice = experiment.recorded_s(result.schemes), experiment.advised(result.schemes)
         title = "The trace" if seen.title == "all attempts" else seen.title[0].upper() + seen.title[1:]
         if seen.span_s is None:
-            summary = f"{title} has {seen.size}, and no clock to say how long they took together."
+            summary = f"{title} has {seen.size}. Without start times, its real length is not known."
         else:
-            summary = f"{title} took {show_time(seen.span_s)}: {seen.size}."
+            summary = f"{title} really took {show_time(seen.span_s)}, for {seen.size}."
         slots = len(what_if.stage.slots)
         elsewhere = f" on {counted(slots, 'slot')}" if slots != seen.slots else ""
         summary += f" The replay{elsewhere} takes {show_time(emulated_s)}."
         if seen.span_s and not elsewhere and abs(miss := emulated_s / seen.span_s - 1) > _CLOSE:
-            summary += f" That is {abs(miss):.0%} off, so take the savings as rough."
+            summary += f" The two differ by {abs(miss):.0%}, so the savings are only rough estimates."
         return result, Findings(
             summary,
             self.assumptions,
@@ -59,6 +59,7 @@ class StageReplay:
             what_if.causes_s,
             *advice_fields(choice),
             what_if.floor_s,
+            self._selection.trace.notes,
             spark_settings(choice.keys) if choice else [],
             self._application_s(),
             *(self._other_stages() if self._lists_others else ([], [])),
@@ -105,31 +106,38 @@ class StageReplay:
         trace, recording = self._selection.trace, self._experiment.recording
         stage = self._experiment.what_if.stage
         if title := trace.titles.get(self._group):
-            yield f"About {trace.group_noun} {self._group}: {title}."
+            yield f"The trace describes {trace.group_noun} {self._group} as: {title}."
         if trace.has_one_clock:
             yield (
-                "Tasks start in their recorded order, each on the next free slot. A slot is not free while "
-                "it ran another stage, or was given nothing although tasks were waiting."
+                "Tasks start in their recorded order, each on the next free slot. A slot counts as busy "
+                "while it ran another stage, and while the scheduler left it idle with tasks waiting."
             )
         else:
             slot = "Each host is one slot" if trace.has("host") else "Each task has a slot of its own"
-            yield f"The trace has no start times. {slot}, and tasks start in the order of its rows."
+            yield f"The trace has no start times. {slot}, and tasks start in the order of the rows."
         if rule := stage.speculation:
             yield f"Speculation was on, with quantile {rule.quantile:g} and multiplier {rule.multiplier:g}."
         if recording.proven_share:
-            yield "An attempt that lost to its copy is taken to need only as long as it had run."
+            yield "An attempt that was overtaken by its speculative copy is assumed to have been nearly done."
         if lost := len(stage.tasks.work_s) - stage.needed:
             yield f"The replay does not wait for {counted(lost, 'task')} that took slots but never succeeded."
         if recording.has_sizes:
-            yield "A task's work follows from its size. One that is costly otherwise counts as a stray."
+            yield (
+                "A task's work is estimated from the size of its input. "
+                "A task that has more work for another reason is mistaken for a stray slow task."
+            )
         else:
-            yield "With no sizes, no task is taken to have more work than the usual one."
-        origin = (
-            "as the trace shows" if recording.is_overhead_measured else "a guess; --set job.task_overhead"
-        )
+            yield "The trace has no input sizes, so no task is assumed to have more work than a typical one."
         if "job.task_overhead" in map(str.lower, settings):
-            origin = "as set"
-        yield f"Launching a task takes {show_time(stage.overhead_s)} ({origin}). Each smaller task pays that."
-        yield "A code's encoding, decoding and extra storage are not charged for, which favours it."
-        yield "Each remedy's settings are the best for this recording. Another run will straggle differently."
+            origin = "as you set it"
+        elif recording.is_overhead_measured:
+            origin = "as measured in the trace"
+        else:
+            origin = "a guess that you can change with --set job.task_overhead"
+        yield (
+            f"Launching a task takes {show_time(stage.overhead_s)} ({origin}). "
+            "If tasks are cut smaller, every piece pays this cost."
+        )
+        yield "A code is not charged for encoding, decoding or extra storage, so its saving is optimistic."
+        yield "Each remedy is tuned to this one recording. Your next run will straggle differently."
         yield from trace.notes

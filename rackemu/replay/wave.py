@@ -52,7 +52,7 @@ class WaveReplay:
         cluster, layout = pilot.racks, racks.how
         if list(cluster.rack_sizes) != racks.sizes:
             size = f"{counted(cluster.workers, 'worker')} in {counted(cluster.racks, 'rack')}"
-            layout = f"The cluster is as set: {size}."
+            layout = f"The cluster is as you set it: {size}."
         columns = min(max(round(_COLUMNS_PER_S * selection.scale_s), _FEWEST_COLUMNS), _MOST_COLUMNS)
         work = f"{cluster.workers * selection.scale_s:.12g} s"
         tables["job"] |= {"a": [cluster.workers * _ROWS_PER_TASK, columns], "work": work}
@@ -110,28 +110,36 @@ def _pilot_slowdowns(pilot: Scenario) -> Floats:
 
 
 def _assumptions(selection: Selection, scenario: Scenario, given: Mapping[str, Any]) -> Iterator[str]:
-    sized = "as set" if "job.work" in given else f"the trace's median, {show_time(selection.scale_s)}"
-    yield f"One wave: each worker gets one task, and an uncoded task's nominal time is {sized}."
+    median = f"{show_time(selection.scale_s)}, the trace's median"
+    sized = "the time that you set" if "job.work" in given else median
+    yield f"The job runs in one wave: each worker gets one task. A healthy uncoded task takes {sized}."
     if tasks := next(
         (scheme.get("tasks") for scheme in scenario.tables()["scheme"] if scheme["kind"] == "dynamic"), 0
     ):
-        yield f"dynamic and rateless cut each task into {tasks}, at no cost unless job.task_overhead is set."
-    yield "Work is linear: a task twice as large takes twice as long, and so does its straggling."
-    yield "Slowness is the machine's: the same task on another worker runs at that worker's pace."
+        yield (
+            f"The dynamic and rateless schemes cut each task into {tasks} pieces. "
+            "Launching a piece takes no time unless you set job.task_overhead."
+        )
+    yield "Work is linear: a task that is twice as large takes twice as long, on a slow worker too."
+    yield "Slowness belongs to the worker. A task that moves to another worker runs at that worker's speed."
     if not {"job.a", "job.kind", "job.preloaded"} & set(given):
         yield (
-            "The job is A x with coded A stored ahead. It moves little data, as the recorded times already"
-            " include reading the input. Unless set, link rates and the speed of decoding are guesses."
+            "The job is a matrix-vector product A x, with A already encoded and stored on the workers."
+            " It moves little data, because the recorded times already include reading the input."
+            " Link rates and the speed of decoding are guesses unless you set them."
         )
     if parameters := "; ".join(_parameters(scenario)):
-        yield f"Unless set, the codes are fitted to this trace: {parameters}."
+        yield f"The codes' parameters are fitted to this trace unless you set them: {parameters}."
     sizes = scenario.racks.rack_sizes
     if max(sizes) >= 2 * min(sizes) and any(scheme.kind == "hierarchical" for scheme in scenario.scheme):
         yield "The hierarchical scheme gives each rack an equal share, so the small racks hold it back."
     if len(selection.groups) == 1 and (title := selection.trace.titles.get(selection.groups[0])):
-        yield f"About {selection.trace.group_noun} {selection.groups[0]}: {title}."
+        yield f"The trace describes {selection.trace.group_noun} {selection.groups[0]} as: {title}."
     if (count := len(selection.attempts)) < _FEW_ATTEMPTS:
-        yield f"{count} attempts give only a rough tail, and the intervals do not show that doubt."
+        yield (
+            f"With only {count} attempts, the trace says little about rare stragglers. "
+            "The 95% intervals do not include that uncertainty."
+        )
 
 
 def _parameters(scenario: Scenario) -> Iterator[str]:

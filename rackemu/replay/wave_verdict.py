@@ -13,10 +13,13 @@ from rackemu.runs.result import Result
 from rackemu.traces.causes import causes_of
 from rackemu.traces.model import FAILED
 from rackemu.traces.selection import Selection
-from rackemu.units import show_time
+from rackemu.units import TIME, show_time
 
 FITTING_ROUNDS = slice(0, None, 2)
-_DRAWN = "This is a matrix job with stragglers like these, and not the recorded work."
+_DRAWN = "This advice is for a matrix job with stragglers like the trace's, and not for the recorded work."
+_FREE_LAUNCHES = (
+    "The saving assumes that launching a task takes no time. Give the real time with --set job.task_overhead."
+)
 _ACTIONS = {
     "speculative": "Turn on speculation",
     "replication": "Run two copies of each task",
@@ -42,27 +45,48 @@ def judged_wave(
         # All schemes are as easy to choose here, so being simple counts only against a code.
         plain = min((option for option in options if not option.is_coded), key=lambda option: option.mean_s)
         choice = advised([plain, *(option for option in options if option.is_coded)], uncoded_s, causes_s)
-        sentences = [held_up_by(causes_s, uncoded_s)] if rounds else [_DRAWN]
+        sentences = [_advice(choice, uncoded_s)]
         if held_out:
             judges = counted(len(result.schemes[0].samples_s[judging]), "round")
-            sentences.append(f"In the {judges} that no code was fitted to, it takes {show_time(uncoded_s)}.")
-        if choice:
-            action = _ACTIONS.get(choice.keys["kind"], f"Use the {choice.keys['name']} code")
-            sentences.append(f"{action}, to save {saving(choice, uncoded_s)}.")
-        else:
-            sentences.append(f"No scheme saves over {WORTH_A_CHANGE:.0%} of its time.")
-        sentences += on_the_rest(options, choice, uncoded_s)
-        if not rounds and choice and result.too_close_to_call:
             sentences.append(
-                f"In {counted(result.best.trials, 'trial')}, the order of the leaders may be chance."
+                f"Uncoded, the job takes {show_time(uncoded_s)} in the {judges} that no code was fitted to."
             )
-        if rounds and not held_out:
+        else:
+            sentences.append(f"Uncoded, the job takes {show_time(uncoded_s)}.")
+        if rounds:
+            sentences.append(held_up_by(causes_s, uncoded_s))
+        sentences += on_the_rest(options, choice, uncoded_s)
+        is_launch_free = not TIME.parse(result.scenario["job"]["task_overhead"])
+        if choice and (choice.keys.get("tasks") or 1) > 1 and is_launch_free:
+            sentences.append(_FREE_LAUNCHES)
+        if not rounds and choice and result.too_close_to_call:
+            trials = counted(result.best.trials, "trial")
+            sentences.append(f"The gap between the fastest schemes is within the noise of {trials}.")
+        if not rounds:
+            sentences.append(_DRAWN)
+        elif not held_out:
             sentences.append("The codes were fitted to this one round, so their gain is an upper limit.")
         if not has_sizes and selection.trace.group_noun != "round":
             sentences.append(NO_SIZES)
         result = replace(result, verdict=" ".join(sentences))
     summary = _summary(seen, emulated_s)
-    return result, Findings(summary, assumptions, seen, emulated_s, causes_s, *advice_fields(choice), floor_s)
+    return result, Findings(
+        summary,
+        assumptions,
+        seen,
+        emulated_s,
+        causes_s,
+        *advice_fields(choice),
+        floor_s,
+        selection.trace.notes,
+    )
+
+
+def _advice(choice: Option | None, uncoded_s: float) -> str:
+    if not choice:
+        return f"No scheme would save more than {WORTH_A_CHANGE:.0%} of the time."
+    action = _ACTIONS.get(choice.keys["kind"], f"Use the {choice.keys['name']} code")
+    return f"{action}, to save {saving(choice, uncoded_s)}."
 
 
 def _mean_s(samples_s: list[float | None]) -> float:
@@ -73,9 +97,9 @@ def _mean_s(samples_s: list[float | None]) -> float:
 def _summary(seen: Observed, emulated_s: float | None) -> str:
     text = f"In {seen.title}, the slowest of {seen.size} took {show_time(seen.slowest_task_s)}."
     if emulated_s is not None:
-        text += f" The replay, as one task for each worker, takes {show_time(emulated_s)}."
+        text += f" The replay gives each worker one task, and takes {show_time(emulated_s)}."
     if (waves := seen.tasks / seen.slots) >= 1.5:
-        text += f" The real work had {waves:.1f} waves, and a remedy shortens only the last."
+        text += f" The real work ran in {waves:.1f} waves of tasks, and a remedy would shorten only the last."
     return text
 
 

@@ -87,7 +87,7 @@ class StageExperiment(Experiment):
 
     def notes(self, schemes: Sequence[SchemeResult]) -> Iterator[str]:
         if (self.scenario.racks.capacities < inf).any():
-            yield "Link rates change nothing here, as a recorded time already holds the task's transfers."
+            yield "Link rates have no effect here, because the recorded times already include all transfers."
 
     def verdict(self, schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> str:
         return stage_verdict(

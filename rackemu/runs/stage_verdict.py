@@ -1,4 +1,4 @@
-"""A stage's outcome in words: what held it up, and what to do."""
+"""A stage's outcome in words: what to do, and what held it up."""
 
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -22,23 +22,23 @@ def stage_verdict(
     recorded_s: float,
     causes_s: Mapping[str, float],
 ) -> str:
-    sentences = [held_up_by(causes_s, recorded_s)]
+    if choice:
+        sentences = [f"{_action(choice, recording)}, to save {saving(choice, recorded_s)}."]
+    else:
+        sentences = [f"No remedy would save more than {WORTH_A_CHANGE:.0%} of the time."]
+    sentences += [f"Unchanged, the stage takes {show_time(recorded_s)}.", held_up_by(causes_s, recorded_s)]
     if (wait_s := recording.stage.input_ready_s) > WORTH_A_CHANGE * recorded_s:
-        sentences.append(f"For its first {show_time(wait_s)} it waited for the maps.")
+        sentences.append(f"For its first {show_time(wait_s)}, the stage waited for the map tasks to finish.")
     if (late_s := recording.stage.tasks.released_s[-1]) > WORTH_A_CHANGE * recorded_s:
         sentences.append(
-            f"Some tasks were launched as late as {show_time(late_s)} in, though slots were idle."
+            f"Some tasks were not launched until {show_time(late_s)} into the stage, though slots were idle."
         )
-    if choice:
-        sentences.append(f"{_action(choice, recording)}, to save {saving(choice, recorded_s)}.")
-    else:
-        sentences.append(f"No remedy saves over {WORTH_A_CHANGE:.0%} of its time.")
-        if recording.is_one_wave and not causes_s["warm_up"]:
-            sentences.append("With only one task for each slot, any warm-up looks like work.")
+    if not choice and recording.is_one_wave and not causes_s["warm_up"]:
+        sentences.append("Each slot ran only one task, so warm-up cannot be told apart from real work.")
     if causes_s["slow_hosts"] > WORTH_A_CHANGE / 2 * recorded_s and (
         not choice or choice.advice != "avoid_hosts"
     ):
-        sentences.append(f"Mend or replace {_slow_hosts(recording)}.")
+        sentences.append(f"Repair or replace {_slow_hosts(recording)}.")
     if causes_s["retries"] > WORTH_A_CHANGE * recorded_s:
         sentences.append("Find out why its attempts failed.")
     sentences += on_the_rest(options, choice, recorded_s)
@@ -69,15 +69,15 @@ def spark_settings(keys: Mapping[str, Any]) -> list[str]:
 def _action(option: Option, recording: "Recording") -> str:
     keys, tasks = option.keys, recording.stage.needed
     if option.advice == "smaller_tasks":
-        speculation = " and speculate" if keys["speculate"] else ""
-        return f"Keep its slots busy: cut its {tasks:,} tasks into {tasks * keys['pieces']:,}{speculation}"
+        speculation = " and turn on speculation" if keys["speculate"] else ""
+        return f"Cut the {tasks:,} tasks into {tasks * keys['pieces']:,} smaller ones{speculation}"
     if keys.get("replaced"):
-        return f"Move its tasks from {_slow_hosts(recording)} to as many healthy hosts"
+        return f"Move the tasks from {_slow_hosts(recording)} to as many healthy hosts"
     if option.advice == "code":
-        return f"Use a code that needs any {keys.get('k', tasks):,} of {tasks + keys['spare']:,} tasks"
+        return f"Use an MDS code that needs any {keys.get('k', tasks):,} of {tasks + keys['spare']:,} tasks"
     return {
-        "repartition": "Repartition so that the tasks are equal",
-        "warm_up": "Run it on executors that have already run this code",
+        "repartition": "Repartition the data so that all tasks are the same size",
+        "warm_up": "Use executors that have already run this stage's program",
         "avoid_hosts": f"Avoid {_slow_hosts(recording)}",
         "speculate": "Speculate more eagerly" if recording.stage.speculation else "Turn on speculation",
     }[option.advice]
@@ -95,6 +95,6 @@ def _slow_hosts(recording: "Recording") -> str:
 
 def _doubts(recording: "Recording", has_advice: bool, has_noise: bool) -> Iterator[str]:
     if has_noise and recording.gc_share > _EXPLAINED:
-        yield "Garbage collection explains most of the stray tasks' extra time."
+        yield "Garbage collection explains most of the extra time of the stray slow tasks."
     elif (has_advice or has_noise) and not recording.has_sizes and recording.proven_share <= _EXPLAINED:
         yield NO_SIZES

@@ -28,7 +28,9 @@ class StageKeys(TraceKeys):
 
         selection = select(self.read(), self.group)
         if len(selection.groups) > 1:
-            raise InputError(f"{selection.title} are selected, but a stage is one; name it with group")
+            raise InputError(
+                f"{selection.title} are selected, but a [stage] replays only one; name it with group"
+            )
         return recording_of(selection.trace, selection.groups[0])
 
 

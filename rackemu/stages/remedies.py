@@ -32,7 +32,7 @@ class Remedy(Scheme):
     """Whether all it can do is to escape stragglers, so that their absence is the best it can reach."""
 
     def build(self, plan: Plan) -> None:
-        raise InputError("a [stage] is no matrix job, so it has no plan; run, sweep and tune take one")
+        raise InputError("a [stage] has no matrices to compute with; use it with run, sweep or tune")
 
     def applied(self, stage: Stage) -> Stage:
         raise NotImplementedError
@@ -58,7 +58,7 @@ class AsRecorded(Remedy):
 
 
 class Repartition(Remedy):
-    """The same number of tasks, each with the same work."""
+    """Even partitions: the number of tasks stays the same, and each gets an equal share of the work."""
 
     kind: Literal["repartition"] = "repartition"
 
@@ -67,7 +67,7 @@ class Repartition(Remedy):
 
 
 class WarmExecutors(Remedy):
-    """No slot's first task pays for warming up."""
+    """Executors that are already warm, so that the first task on each slot is no slower than later ones."""
 
     kind: Literal["warm_up"] = "warm_up"
 
@@ -80,7 +80,7 @@ class AvoidHosts(Remedy):
 
     kind: Literal["avoid_hosts"] = "avoid_hosts"
     replaced: StrictBool = False
-    """Healthy hosts take their place."""
+    """Whether the same number of healthy hosts take the place of the slow ones."""
 
     @classmethod
     def candidates(cls, stage: Stage) -> Iterator[Keys]:
@@ -126,13 +126,16 @@ class Speculation(Remedy):
 
 
 class SmallerTasks(Remedy):
-    """Each task in pieces, which each pay `job.task_overhead`. Skew stays in one, as a hot key does."""
+    """Smaller tasks: each task is cut into pieces, and every piece pays `job.task_overhead`.
+
+    The extra work of a skewed task stays in one piece, as it would with a hot key.
+    """
 
     kind: Literal["dynamic"] = "dynamic"
     pieces: Annotated[Count, Field(le=1000)] = 2
-    """For each recorded task."""
+    """How many pieces each recorded task is cut into."""
     speculate: StrictBool = False
-    """Also copy late pieces, with a quantile of 0.5 and a multiplier of 1.25."""
+    """Whether to use speculation as well, with a quantile of 0.5 and a multiplier of 1.25."""
 
     def applied(self, stage: Stage) -> Stage:
         whole_s, pieces = stage.tasks.work_s, self.pieces
@@ -165,13 +168,16 @@ class SmallerTasks(Remedy):
 
 
 class Code(Remedy):
-    """An MDS code over all the tasks, done with any `k` results. A parity is as large as the largest task."""
+    """An MDS code over all the tasks: the stage is done once any `k` of them finish.
+
+    Each parity task is as large as the largest data task.
+    """
 
     kind: Literal["mds"] = "mds"
     k: Count | None = None
-    """Tasks of data. The smallest recorded ones become parities, and the rest grow. Default: all."""
+    """How many tasks hold data (default: all). The smallest become parities, and the rest grow."""
     spare: Index = 0
-    """Further parities, beyond the recorded number of tasks."""
+    """How many parity tasks to add to the recorded number of tasks."""
 
     is_code: ClassVar[bool] = True
     escapes_only: ClassVar[bool] = True

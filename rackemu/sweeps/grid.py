@@ -89,7 +89,7 @@ def _grid(tables: Mapping[str, Any], folder: Path, values: Values, settings: Map
 
 def _parts(table: Mapping[str, Any]) -> tuple[dict[str, list[Any]], list[Settings]]:
     """The list of each key, and the listed points."""
-    lists = {key.lower(): (key, list(map(_plain, listed))) for key, listed in _flat(table)}
+    lists = {key.lower(): (key, list(listed)) for key, listed in _flat(table)}
     _, tables = lists.pop(_POINTS, ("", []))
     if not all(isinstance(point, Mapping) for point in tables):
         raise InputError('sweep: each point must be a table, such as { "cluster.racks" = 4, seed = 2 }')

@@ -94,7 +94,7 @@ class Inputs:
         for path, content in self._first.items():
             if _content(path) != content:
                 raise InputError(
-                    f"{path} changed during the sweep, so its points would not compare; run it again"
+                    f"{path} changed during the sweep, so the points cannot be compared; run it again"
                 )
 
 

@@ -112,7 +112,9 @@ class _Sweeper:
         if not any(point.result for point in points):
             if interrupted:
                 raise KeyboardInterrupt
-            raise InputError(f"{self._grid.origin}no combination is valid; in the first, {points[0].error}")
+            raise InputError(
+                f"{self._grid.origin}no combination is valid; the first fails with: {points[0].error}"
+            )
         return Sweep(self._grid.axes, points, self._reused, interrupted, self._grid.listed)
 
     def _whole_points(self) -> Iterator[Call]:

@@ -67,12 +67,12 @@ def _read(files: Sequence[Path], hints: Hints, name: str) -> Trace:
     are_statuses_unused = hints.statuses and reader is not chrome
     if reader is not table and (hints.unit or are_statuses_unused or (hints.columns and not trace.columns)):
         trace.notes.append(
-            "This format fixes its own columns, units and statuses; those given were not needed."
+            "This format has fixed columns, units and statuses, so those that you gave were ignored."
         )
     if others := [part.name for part, own in zip(parts, readers) if own is not reader]:
-        trace.notes.append(f"Left out, as not in this format: {quoted(others)}.")
+        trace.notes.append(f"These files are in another format and were left out: {quoted(others)}.")
     if cut := [part.name for part in parts if part.cut_short]:
-        trace.notes.append(f"{quoted(cut)} breaks off before its end; the whole records were read.")
+        trace.notes.append(f"{quoted(cut)} breaks off before its end. Its complete records were read.")
     _finish(trace)
     return trace
 

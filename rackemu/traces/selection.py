@@ -59,7 +59,7 @@ def select(
     if not same_work or len(groups) == 1:
         usable = set(totals.filter("usable")["group"])
         if barren := [name for name in groups if name not in usable]:
-            notes.append(f"Left out, having no successful attempt to compare with: {noun} {quoted(barren)}.")
+            notes.append(f"No attempt succeeded in {noun} {quoted(barren)}, so those are left out.")
             groups = [name for name in groups if name in usable]
     attempts = (
         trace.attempts if len(groups) == len(known) else trace.attempts.filter(pl.col("group").is_in(groups))
@@ -71,7 +71,7 @@ def select(
         title += f", the {noun} with the most task time"
     apart = len(groups) > 1 and not same_work
     if apart:
-        notes.append(f"As slowdowns, the times of each {noun} are taken over that {noun}'s own median.")
+        notes.append(f"To give slowdowns, each {noun}'s times are divided by that {noun}'s own median.")
     recorded = attempts
     if normalize:
         attempts = _normalized(trace, attempts, apart, notes)
@@ -116,7 +116,7 @@ def _title(trace: Trace, groups: list[str], known: int) -> str:
 def _normalized(trace: Trace, attempts: pl.DataFrame, apart: bool, notes: list[str]) -> pl.DataFrame:
     """Each time as that of a task of the usual size on a warm slot."""
     if not (trace.has("size") or trace.has("records") or trace.has_one_clock):
-        notes.append("With no sizes or start times, data skew and warm-up cannot be told from straggling.")
+        notes.append("The trace has no sizes or start times, so data skew and warm-up look like straggling.")
         return attempts
     numbered, times_s = attempts.with_row_index("row"), attempts["duration_s"].to_numpy().copy()
     for rows in numbered.filter(pl.len().over("group") > 1).partition_by("group") if apart else [numbered]:
@@ -135,7 +135,7 @@ def _with_slowdown(attempts: pl.DataFrame, apart: bool, notes: list[str]) -> pl.
         tick_s = _tick_s(attempts)
         duration = duration.clip(tick_s / 2)
         notes.append(
-            f"The clock is too coarse for most tasks: as slowdowns, times of 0 count as {tick_s / 2:g} s."
+            f"Most tasks are too short for the trace's clock, so a time of 0 counts as {tick_s / 2:g} s."
         )
     return attempts.with_columns(slowdown=duration / _median_of(duration, apart))
 

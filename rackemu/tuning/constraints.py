@@ -37,8 +37,8 @@ class Constraints:
             )
         if not 0 <= self.survive_racks < cluster.racks:
             raise InputError(
-                f"racks to survive = {self.survive_racks}, but with {cluster.racks} racks "
-                f"it must be from 0 to {cluster.racks - 1}"
+                f"the number of lost racks to survive is {self.survive_racks}, but with "
+                f"{counted(cluster.racks, 'rack')} it must be from 0 to {cluster.racks - 1}"
             )
         if self.max_extra_work is not None and not 0 <= self.max_extra_work < math.inf:
             raise InputError(f"the cap on extra work must be 0% or more, not {self.max_extra_work:.0%}")
@@ -56,14 +56,14 @@ class Constraints:
             return f"it does {extra:.0%} extra work"
         multicast = scheme.multicast or experiment.scenario.cluster.multicast
         if self.multicast and multicast not in self.multicast:
-            return "its multicast is not among those allowed"
+            return "its multicast strategy is not among those allowed"
         if not racks:
             return None
         with blaming(scheme):
             survives = scheme.survives(plan, racks)
         if survives is None:
             if math.comb(plan.cluster.racks, racks) > _MOST_EMULATED_LOSSES:
-                return f"there are too many ways to lose {racks} racks to try them all on it"
+                return f"it cannot be tested against all the ways to lose {racks} racks"
             survives = time_after_losses(experiment, rack_losses(plan.cluster, racks)) is not None
         return None if survives else self.fragile
 

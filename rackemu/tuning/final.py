@@ -47,7 +47,9 @@ class Final:
         if whole.arithmetic == "full" and not _fits(whole):
             job = scenario.job.model_copy(update={"arithmetic": "scaled"})
             whole = Experiment(scenario.model_copy(update={"job": job}), stopwatch)
-            self._notes.append("Full arithmetic does not fit in memory here, so it was scaled.")
+            self._notes.append(
+                "The full-size matrices do not fit in memory, so smaller ones stood in for them."
+            )
         self.is_held_out = (whole.rounds or 0) > 1
         self._whole = whole = whole.on_half_the_rounds(1)
         self.rounds = whole.rounds
@@ -168,8 +170,8 @@ class Final:
                 means.append(f"{self._experiment.scenario.scheme[index].name} {show_time(likely_s)}")
         if means:
             yield (
-                "The ranking and its speed-ups also count the stragglers of many more draws, "
-                f"which give these means: {', '.join(means)}."
+                "The ranking and the speed-ups use means that are corrected for lucky and unlucky trials, "
+                f"by drawing many more stragglers. The corrected means are: {', '.join(means)}."
             )
 
     def _is_decided(self) -> bool:
@@ -199,11 +201,11 @@ class Final:
                 notes.append(drilled)
             if self._whole.arithmetic == "full" and self._tallies[index].completed and not self._interrupted:
                 if (error := self._error_at_full_size(index)) is None:
-                    self._barred[index] = "it failed the check on the real matrices"
+                    self._barred[index] = "its answer was not accurate enough on the full-size matrices"
                     continue
                 name = self._experiment.scenario.scheme[index].name
                 notes.append(
-                    f"Answers were checked on small stand-ins, and those of {name} at full size too."
+                    f"All answers were checked on small matrices, and those of {name} also at full size."
                 )
             if self._order()[0] == index:
                 self._notes += notes
@@ -220,10 +222,10 @@ class Final:
         scheme = self._experiment.scenario.scheme[index]
         if (worst_s := time_after_losses(self._experiment.with_schemes([scheme]), losses)) is None:
             return None
-        choices = f"{len(losses):,} of {math.comb(cluster.racks, lost):,} choices emulated"
+        choices = f"{len(losses):,} of the {math.comb(cluster.racks, lost):,} possible choices of racks"
         return (
             f"With {counted(lost, 'rack')} crashed at the start and no stragglers, "
-            f"{scheme.name} takes at most {show_time(worst_s)} ({choices})."
+            f"{scheme.name} takes at most {show_time(worst_s)}. This was emulated for {choices}."
         )
 
     def _error_at_full_size(self, index: int) -> float | None:

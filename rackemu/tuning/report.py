@@ -90,24 +90,28 @@ def recommendation(schemes: Sequence[SchemeResult], finalist: Finalist, objectiv
     best, by_name = schemes[0], {scheme.name: scheme for scheme in schemes}
     if not best.completed:
         return "No candidate completed a trial."
-    time_s = objective_of(best, objective)
-    text = f"Use {best.name}" + (f", with a {objective} of {show_time(time_s)}" if time_s is not None else "")
-    if time_s is None and best.completed == best.trials:
-        text += f", going by the slowest of only {best.trials:,} trials"
+    text = f"Use {best.name}."
+    if (time_s := objective_of(best, objective)) is not None:
+        text += f" Its {objective} time is {show_time(time_s)}."
+    elif best.completed == best.trials:
+        text += f" It was judged by its slowest trials, as {best.trials:,} are too few for a {objective}."
     if best.completed < best.trials:
-        text += f", though it completed only {best.completed} of {best.trials} trials"
+        text += f" However, it completed only {best.completed} of {best.trials} trials."
     margins = []
     for name, speedup in finalist.over.items():
         if (rival := by_name[name]).completed < best.completed:
-            margins.append(f"surer than {name} ({rival.completed} of {rival.trials} trials completed)")
+            done = f"{rival.completed} of {rival.trials} trials"
+            margins.append(f"more reliable than {name} (which completed {done})")
         elif speedup and rival is not best:
             margin = "level with" if _is_level(speedup.ratio) else f"{times(speedup.ratio)} as fast as"
             margins.append(f"{margin} {name}")
-    text += f": {listed(margins, 'and')}." if margins else "."
+    if margins:
+        text += f" It is {listed(margins, 'and')}."
     plainest = by_name[BASELINES[0]]
     if plainest.completed and (best.total_s.mean or 0.0) < 0.995 * (plainest.total_s.mean or 0.0):
-        on_average = "" if objective == "mean" else ", on average"
-        text += f" Against {plainest.name}{on_average}, it{reason(best, plainest).removeprefix('It')}"
+        # The speed-ups may be corrected for luck, but the phases are those of the trials as they ran.
+        scope = "In these trials" if objective == "mean" else "On average in these trials"
+        text += f" {scope}, compared with {plainest.name}, it{reason(best, plainest).removeprefix('It')}"
     return text
 
 
@@ -116,24 +120,27 @@ def on_coding(
 ) -> tuple[bool | None, str]:
     """Whether coding helps, from the best finalist with it, the best without, and the first's speed-up."""
     if not coded or not coded.completed:
-        return False, "Coding does not help here: no code meets the constraints and completes."
+        return False, "Coding does not help here: no code both meets the constraints and completes a trial."
     if not plain:
-        return True, "Nothing without coding meets the constraints."
+        return True, "Coding helps: no scheme without a code meets the constraints."
     if coded.completed != plain.completed:
         helps = coded.completed > plain.completed
-        counts = f"{coded.name} completed {coded.completed} trials, and {plain.name} {plain.completed}"
+        counts = (
+            f"{coded.name} completed {coded.completed} trials, against {plain.completed} for {plain.name}"
+        )
         return helps, f"Coding {'helps' if helps else 'does not help here'}: {counts}."
     ratio = gain.ratio if gain else 1.0
     low, high = (gain and gain.ci95) or ((1.0, 1.0) if _is_level(ratio) else (0.0, math.inf))
     if low > LEVEL and ratio > WORTH_A_CODE:
-        return True, f"Coding helps: {times(ratio)} as fast as the best without it, {plain.name}."
+        rival = f"{plain.name}, the best scheme without a code"
+        return True, f"Coding helps: the best code is {times(ratio)} as fast as {rival}."
     if _is_level(ratio):
         standing = "is no faster than"
     else:
         standing = f"is {times(ratio)} as fast as" if ratio > 1 else f"takes {times(1 / ratio)} as long as"
     comparison = f"the best code, {coded.name}, {standing} {plain.name}"
     if high > WORTH_A_CODE:
-        return None, f"These trials cannot tell whether coding helps: {comparison}, which may be chance."
+        return None, f"It is not clear whether coding helps: {comparison}, but more trials could change that."
     return False, f"Coding does not help here: {comparison}."
 
 

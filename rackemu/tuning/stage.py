@@ -17,8 +17,8 @@ def tune_stage(
     """The winner is the remedy that the verdict advises, which need not be the very fastest."""
     if constraints.objective != "mean" or constraints.survive_racks or constraints.multicast:
         raise InputError(
-            "a [stage] is one recording, with no tail, links or lost racks to tune for; "
-            "make a scenario that has them with rackemu replay --sample pooled"
+            "a [stage] is a single recording, so it cannot be tuned for a p99, a multicast or lost racks; "
+            "rackemu replay --sample pooled --save-scenario FILE writes a scenario that can"
         )
     what_if = what_if_of(scenario)
     remedies, tried = what_if.search(constraints.max_extra_work)

@@ -76,9 +76,9 @@ def tune_scenario(
         notes.append("The search was cut short by Ctrl-C, so a better scheme may have been missed.")
     if experiment.rounds:
         notes.append(
-            "The search replayed the first half of the trace's rounds, and these figures are from the rest."
+            "The search used the first half of the trace's rounds. These figures are from the second half."
             if final.is_held_out
-            else "The trace has one round, so the winner is judged on what it was picked on."
+            else "The winner was picked and judged on the trace's only round, so its figure is optimistic."
         )
     if (
         constraints.objective == "p99"
@@ -87,10 +87,10 @@ def tune_scenario(
         and (trials := result.schemes[0].trials) < TRIALS_FOR_P99
     ):
         notes.append(
-            f"The ranking goes by the slowest few of {trials} trials; raise --effort or --trials for a p99."
+            f"The ranking goes by the slowest few of {trials} trials. For a p99, raise --effort or --trials."
         )
     notes += (
-        f"{scheme.name} did not race, as it has stragglers of its own."
+        f"{scheme.name} was left out, because its own stragglers would make the comparison unfair."
         for scheme in scenario.scheme
         if scheme.stragglers is not None
     )

@@ -12,10 +12,17 @@ from rackemu.view.comparison import Sheet, remarks, remedy_sheet, setting, sheet
 from rackemu.view.terminal import plain
 from rackemu.view.trimmed import Trimmed
 
+_STRAY = "A stray slow task is one that took longer than its input size, its host and warm-up can explain."
+
 
 def replay_report(result: Result, findings: Findings, with_details: bool) -> RenderableType:
-    parts: list[RenderableType] = [plain(findings.summary), plain(result.verdict, "bold")]
-    parts += (plain(f"  {setting}") for setting in findings.settings)
+    parts: list[RenderableType] = [plain(result.verdict, "bold")]
+    if findings.settings:
+        parts += ["", plain("In Spark, add these options to spark-submit:")]
+        parts += (plain(f"  {option}") for option in findings.settings)
+    parts += ["", plain(findings.summary)]
+    if findings.causes_s["noise"]:
+        parts.append(plain(_STRAY, "dim"))
     if "stage" in result.scenario:
         shown = [remedy_sheet(result, findings.application_s)]
     else:
@@ -25,21 +32,19 @@ def replay_report(result: Result, findings: Findings, with_details: bool) -> Ren
     if findings.other_stages:
         parts += ["", table(_other_stages(findings))]
     if findings.unscreened_stages:
-        parts += [
-            "",
-            plain(f"Also long, but too large to check on the side: {quoted(findings.unscreened_stages)}."),
-        ]
+        unscreened = quoted(findings.unscreened_stages)
+        parts += ["", plain(f"These stages are long too, but were too large to check quickly: {unscreened}.")]
     if with_details:
         notes = [note for note in remarks(result) if note != findings.summary]
-        parts += ["", table(_causes(findings)), "", plain("Assumed", "bold")]
+        parts += ["", table(_causes(findings)), "", plain("What the replay assumed", "bold")]
         parts.append(bullets([*setting(result), *findings.assumptions, *notes]))
     else:
-        if result.withheld:
-            parts += ["", bullets(result.withheld)]
-        others = (
-            "--group replays another, and " if findings.other_stages or findings.unscreened_stages else ""
-        )
-        parts += ["", plain(f"{others}--details shows each cause and what was assumed.", "dim")]
+        if notes := [*findings.trace_notes, *result.withheld]:
+            parts += ["", bullets(notes)]
+        hint = "Add --details to see what each cause cost, and what the replay assumed."
+        if findings.other_stages or findings.unscreened_stages:
+            hint += " To replay another stage, add --group and its name."
+        parts += ["", plain(hint, "dim")]
     return Trimmed(Group(*parts))
 
 
@@ -48,7 +53,7 @@ def _other_stages(findings: Findings) -> Sheet:
         [other.group, show_time(other.emulated_s), show_time(other.saves_s), CAUSE_NAMES[other.cause]]
         for other in findings.other_stages
     ]
-    return Sheet("Others to look at", ["takes", "could save up to", "main cause"], rows)
+    return Sheet("Other slow stages", ["takes", "could save up to", "main cause"], rows)
 
 
 def _causes(findings: Findings) -> Sheet:

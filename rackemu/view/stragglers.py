@@ -12,11 +12,11 @@ _SHOWN_APART = ("dist", "trace", "per", "lasts", "burst")
 
 def stragglers_line(scenario: Mapping[str, Any]) -> str:
     """From its resolved tables."""
-    parts = [
-        f"{key.replace('_', ' ')} {(' + ' if 'delay' in key else ' x ').join(map(_source, sources))}"
-        for key, value in scenario.get("stragglers", {}).items()
-        if (sources := value if isinstance(value, list) else [value])
-    ]
+    parts = []
+    for key, value in scenario.get("stragglers", {}).items():
+        if sources := value if isinstance(value, list) else [value]:
+            combined = ", plus " if "delay" in key else ", multiplied by "
+            parts.append(f"{key.replace('_', ' ')} = {combined.join(map(_source, sources))}")
     if faults := scenario.get("fault"):
         kinds = ", ".join(dict.fromkeys(fault["kind"] for fault in faults))
         parts.append(f"{counted(len(faults), 'fault')} ({kinds})")
@@ -29,14 +29,15 @@ def stragglers_line(scenario: Mapping[str, Any]) -> str:
 
 def _source(source: Mapping[str, Any]) -> str:
     if "trace" in source:
-        text = f"from {source['trace']}" + (f", group {source['group']}" if "group" in source else "")
+        text = f"a draw from {source['trace']}" + (f", group {source['group']}" if "group" in source else "")
     elif source["dist"] == "constant":
         text = _amount(source["value"])
     elif source["dist"] == "samples":
         samples = source["samples"]
-        text = f"from {samples if isinstance(samples, str) else counted(int(np.size(samples)), 'sample')}"
+        origin = samples if isinstance(samples, str) else counted(int(np.size(samples)), "sample")
+        text = f"a draw from {origin}"
     elif source["dist"] == "share":
-        text = f"({_amount(source['value'])} with chance {100 * source['p']:g}%)"
+        text = f"{_amount(source['value'])} with probability {100 * source['p']:g}%"
     else:
         keys = (key for key, value in source.items() if key not in _SHOWN_APART and value not in (0, "0 s"))
         text = f"{source['dist']}({', '.join(f'{key} {_amount(source[key])}' for key in keys)})"

@@ -62,7 +62,7 @@ def _counts(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if summary["failed_or_killed"]:
         yield "failed or killed", by_reason(summary["failed_by_status"])
     if unfinished := unused.pop("unfinished", 0):
-        yield "unfinished", f"{unfinished:,}, kept as lower bounds"
+        yield "unfinished", f"{unfinished:,}, whose times so far count as lower bounds"
     if unused:
         yield "not used", by_reason(unused)
     if summary["skipped_lines"]:
@@ -95,7 +95,8 @@ def _groups(summary: Mapping[str, Any], width: int) -> RenderableType:
         ]
         table.add_row(*map(plain, [*cells, row["title"] or ""] if titled else cells))
     more = summary["groups"] - len(rows)
-    table.caption = f"{f'and {more:,} more; ' if more else ''}choose with --group"
+    unlisted = f"{more:,} more are not shown. " if more else ""
+    table.caption = f"{unlisted}/med means divided by the median. Choose a {noun} with --group."
     return table
 
 
@@ -114,23 +115,22 @@ def _tail(selected: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     slowdowns = ", ".join(
         f"{name} {factor:.3g}x" for name, factor in selected["slowdown"].items() if name != "p50"
     )
-    yield (
-        "over the median",
-        slowdowns + (", counting lower bounds (Kaplan-Meier)" if selected["censored"] else ""),
-    )
+    if selected["censored"]:
+        slowdowns += ", allowing for the attempts that were cut short (Kaplan-Meier)"
+    yield "times the median", slowdowns
     if (selected["size_correlation"] or 0) > SKEWED:
         yield (
             "data skew",
-            f"time follows input size (correlation {selected['size_correlation']:.2f});"
-            " --normalize takes that out",
+            f"tasks with more input take longer (correlation {selected['size_correlation']:.2f});"
+            " --normalize removes this effect",
         )
     for kind in ("host", "rack"):
         if (selected[f"{kind}s"] or 0) > 1:
             slow = [
-                f"{place[kind]} ({place['median_slowdown']:.3g}x over {place['attempts']:,} tasks)"
+                f"{place[kind]} ({place['median_slowdown']:.3g}x the median, in {place['attempts']:,} tasks)"
                 for place in selected[f"slow_{kind}s"][:_SHOWN_PLACES]
             ]
-            yield f"slow {kind}s", ", ".join(slow) or "none beyond chance"
+            yield f"slow {kind}s", ", ".join(slow) or "none is slower than chance would explain"
 
 
 def _histogram(bins: list[dict[str, Any]], out: Console) -> RenderableType:
@@ -154,10 +154,11 @@ def _print_fits(selected: Mapping[str, Any], out: Console) -> None:
     if not selected["fits"]:
         out.print(f"Fitting a distribution takes at least {FEWEST_ATTEMPTS} attempts.")
         return
-    out.print(Text("Fitted distributions, best first; paste one under [stragglers]", "bold"))
+    out.print(Text("Distributions that fit these times, best first", "bold"))
+    out.print(Text("To use one, paste its line under [stragglers] in a scenario.", "dim"))
     for fit in selected["fits"]:
         keys = ", ".join(f"{key} = {json.dumps(value)}" for key, value in fit["slowdown"].items())
-        remark = f"  # off by {fit['error']:.0%}, p99 {fit['p99']:.3g}x"
+        remark = f"  # typical error {fit['error']:.0%}, p99 {fit['p99']:.3g}x"
         out.print(Text.assemble(f"slowdown = {{ {keys} }}", (remark, "dim")), soft_wrap=True)
     if selected["fits"][0]["error"] > _POOR_FIT:
-        out.print('None fits well. To use the times themselves: slowdown = { trace = "FILE" }')
+        out.print('None fits well. To use the recorded times instead, write: slowdown = { trace = "FILE" }')

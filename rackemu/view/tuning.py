@@ -25,44 +25,58 @@ _LONGEST_LIST = 12
 
 
 def tuning_report(tuning: Tuning) -> RenderableType:
-    result, constraints = tuning.result, tuning.constraints
-    wishes = [f"the lowest {constraints.objective}"]
+    result = tuning.result
+    parts: list[RenderableType] = [plain(result.verdict, "bold"), ""]
+    parts += [plain("The finalists and their keys, with the recommended one first:"), _keys(tuning), ""]
+    parts += (plain(line, "dim") for line in [*setting(result), _what_was_searched(tuning)])
+    for sheet in [remedy_sheet(result)] if "stage" in result.scenario else _sheets(tuning):
+        parts += ["", table(sheet, bold=tuning.best.name)]
+    barred = [
+        f"{finalist.keys['name']} is shown only for comparison, because {finalist.barred}."
+        for finalist in tuning.finalists
+        if finalist.barred
+    ]
+    if notes := [*barred, *remarks(result)]:
+        parts += ["", bullets(notes)]
+    return Trimmed(Group(*parts))
+
+
+def _keys(tuning: Tuning) -> Table:
+    keys = Table.grid(padding=(0, 2))
+    for scheme, finalist in zip(tuning.result.schemes, tuning.finalists):
+        keys.add_row(plain(scheme.name), plain(_in_words(finalist.notable_keys), "dim"))
+    return keys
+
+
+def _what_was_searched(tuning: Tuning) -> str:
+    constraints, demands = tuning.constraints, []
     if racks := constraints.survive_racks:
-        wishes.append(f"surviving {counted(racks, 'lost rack')}")
+        demands.append(f"survive the loss of {counted(racks, 'rack')}")
     if constraints.max_extra_work is not None:
-        wishes.append(f"at most {100 * constraints.max_extra_work:g}% extra work")
+        demands.append(f"do at most {100 * constraints.max_extra_work:g}% extra work")
     trials = sum(candidate.trials for candidate in tuning.candidates)
-    searched = (
-        f"Raced {len(tuning.candidates):,} candidates in {trials:,} trials for {', '.join(wishes)}; "
-        "these finalists then met fresh stragglers"
-    )
-    times, phases, costs = sheets(result)
+    sentences = [
+        f"The search tried {counted(len(tuning.candidates), 'candidate')} in {counted(trials, 'trial')}, "
+        f"looking for the lowest {constraints.objective} time."
+    ]
+    if demands:
+        sentences.append(f"The winner had to {' and '.join(demands)}.")
+    return " ".join([*sentences, "The figures below come from new trials, which the search did not see."])
+
+
+def _sheets(tuning: Tuning) -> list[Sheet]:
+    """A run's tables, with speed-ups over each baseline in place of those over the first scheme."""
+    times, *others = sheets(tuning.result)
     column = times.header.index("speed-up (95%)")
     for cells in times.rows:
         del cells[column + 1]
     del times.header[column]
-    gains = Sheet(
-        f"Speed-up in {constraints.objective} (95%)",
-        [f"over {name}" for name in tuning.finalists[0].over],
-        [],
-    )
-    keys = Table.grid(padding=(0, 2))
-    for scheme, finalist in zip(result.schemes, tuning.finalists):
-        gains.rows.append(
-            [
-                scheme.name,
-                *("1" if name == scheme.name else _gain(over) for name, over in finalist.over.items()),
-            ]
-        )
-        keys.add_row(plain(scheme.name), plain(_in_words(finalist.notable_keys), "dim"))
-    barred = [f"{f.keys['name']} is shown only to compare: {f.barred}." for f in tuning.finalists if f.barred]
-    notes = [*barred, *remarks(result)]
-    parts: list[RenderableType] = [*(plain(line, "dim") for line in [*setting(result), searched]), "", keys]
-    for sheet in [remedy_sheet(result)] if "stage" in result.scenario else [times, gains, phases, costs]:
-        parts += ["", table(sheet, bold=tuning.best.name)]
-    if notes:
-        parts += ["", bullets(notes)]
-    return Trimmed(Group(*parts, "", plain(result.verdict, "bold")))
+    rows = [
+        [scheme.name, *("1" if name == scheme.name else _gain(over) for name, over in finalist.over.items())]
+        for scheme, finalist in zip(tuning.result.schemes, tuning.finalists)
+    ]
+    header = [f"over {name}" for name in tuning.finalists[0].over]
+    return [times, Sheet(f"Speed-up in {tuning.constraints.objective} (95%)", header, rows), *others]
 
 
 def tuning_files(folder: Path) -> Outputs:

@@ -59,9 +59,22 @@ def test_codes_are_fitted_to_some_rounds_and_judged_on_the_others(replay):
 
 
 def test_a_worker_is_a_core_and_the_waves_are_shown(cli, saved):
-    assert "took 40.5 s: 16 tasks on 4 slots. The replay takes 40.5 s" in cli("replay", saved(WAVES))[1]
+    assert "took 40.5 s, for 16 tasks on 4 slots. The replay takes 40.5 s" in cli("replay", saved(WAVES))[1]
     text = " ".join(cli("replay", saved(WAVES), "--trials", 2, "--sample", "pooled", "--details")[1].split())
-    assert all(words in text for words in ("4.0 waves", "takes 10.5 s", "One wave", "Work is linear"))
+    assert all(words in text for words in ("4.0 waves", "takes 10.5 s", "one wave", "Work is linear"))
+
+
+def test_advice_to_use_small_tasks_says_when_launching_them_was_free(replay):
+    text = "round,host,duration_s\n" + "".join(f"0,{host},{10 if host else 100}\n" for host in range(3))
+    free, charged = replay(text), replay(text, "--set", "job.task_overhead=1 ms")
+    assert free["replay"]["advice"] == charged["replay"]["advice"] == "smaller_tasks"
+    assert "job.task_overhead" in free["verdict"] and "job.task_overhead" not in charged["verdict"]
+
+
+@pytest.mark.parametrize("words", [[], ["--sample", "pooled"]])
+def test_what_the_reader_assumed_is_shown_without_details(cli, saved, words):
+    out = cli("replay", saved("duration,status\n1200,ok\n1300,ok\n,failed\n"), "--trials", 2, *words)[1]
+    assert all(note in " ".join(out.split()) for note in ("read as seconds", "no known length"))
 
 
 def test_the_traces_own_racks(saved):

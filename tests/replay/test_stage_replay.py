@@ -92,14 +92,15 @@ def test_tasks_that_took_no_time_make_no_worker_fast(replay, words):
 
 def test_the_answer_comes_first_with_settings_to_paste(cli, saved):
     out = cli("replay", saved(PLANTED["speculate"]))[1]
-    assert out.startswith("Stage 0 took 150 s: 64 tasks on 16 slots. The replay takes 150 s.")
+    assert out.startswith("Turn on speculation, to save")
+    assert "Stage 0 really took 150 s, for 64 tasks on 16 slots. The replay takes 150 s." in out
     assert "\n  --conf spark.speculation=true\n  --conf spark.speculation.quantile=" in out
-    assert "Assumed" not in out and "rack" not in out
-    assert "Assumed" in cli("replay", saved(PLANTED["speculate"]), "--details")[1]
+    assert "What the replay assumed" not in out and "rack" not in out
+    assert "What the replay assumed" in cli("replay", saved(PLANTED["speculate"]), "--details")[1]
 
 
 def test_the_timeline_has_the_recording_and_the_advised_remedy(cli, saved):
-    timeline = cli("replay", saved(PLANTED["warm_up"]), "--live")[1].partition("Stage 0")[0]
+    timeline = cli("replay", saved(PLANTED["warm_up"]), "--live")[1].partition("Use executors")[0]
     assert "uncoded" in timeline and "warm_up" in timeline and "mds" not in timeline
 
 
@@ -116,7 +117,14 @@ def test_other_stages_and_the_share_of_the_application(replay, cli, saved):
         }
     ]
     out = cli("replay", saved(log(rows, 4, 1)), "--group", 1)[1]
-    assert "36.8 s 74% 37%" in " ".join(out.split()) and "Others" not in out
+    assert "36.8 s 74% 37%" in " ".join(out.split()) and "Other slow stages" not in out
+
+
+def test_a_sweep_names_no_winner_where_the_remedies_tie(replay, cli, tmp_path):
+    path = tmp_path / "stage.toml"
+    replay("duration_s\n" + "10\n" * 4, "--save-scenario", path)
+    out = cli("sweep", path, "--vary", "seed=1,2")[1]
+    assert out.startswith("The best schemes are too close to call at 2 points.")
 
 
 @pytest.mark.parametrize("advice", ["speculate", "warm_up", "code"])

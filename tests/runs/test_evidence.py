@@ -96,7 +96,8 @@ def test_the_header_states_the_stragglers():
         "delay": "1 s",
     }
     assert setting(rackemu.run(lone(stragglers=stragglers)))[-1] == (
-        "Stragglers: slowdown lognormal(sigma 0.5, median 1) per host x (8 with chance 5%); delay 1 s"
+        "Stragglers: slowdown = lognormal(sigma 0.5, median 1) per host, "
+        "multiplied by 8 with probability 5%; delay = 1 s"
     )
     assert setting(rackemu.run(lone()))[-1] == "Stragglers: none"
 

@@ -73,7 +73,7 @@ def test_the_report_and_the_saved_files(cli, by_hand, tmp_path):
         "invalid",
         "Mean against scheme.=code.k",
         "cluster.latency is not the bottleneck",
-        "=code's 3 s",
+        "time is 3 s, for =code",
     ):
         assert text in out
     with (tmp_path / "out/sweep.csv").open(newline="") as file:
@@ -126,6 +126,15 @@ def test_a_scheme_whose_keys_are_not_varied_runs_once(monkeypatch):
     assert swept.points[-1].result.schemes == rackemu.run(BUNDLED, held, trials=2).schemes
 
 
+def test_a_tie_is_still_one_when_its_point_is_reused(tmp_path):
+    schemes = {"kind": "uncoded", "name": "a"}, {"kind": "uncoded", "name": "b"}
+    grid = grid_of(tables(*schemes), {"scheme.b.split": [[1, 1], None]}, {"job.work": "16 s"})
+    for reused in (0, 2):
+        swept = run_grid(grid, WorkerPool(1), tmp_path / "store")
+        assert swept.reused == reused
+        assert [point.result.too_close_to_call for point in swept.points] == [False, True]
+
+
 def test_points_from_other_code_are_not_reused(tmp_path, monkeypatch):
     grid = grid_of(tables({"kind": "uncoded"}), {"seed": [1]}, {"trials": 1})
     assert [run_grid(grid, WorkerPool(1), tmp_path / "store").reused for _ in range(2)] == [0, 1]
@@ -149,7 +158,7 @@ def test_many_schemes_fit_80_columns_and_a_tie_has_no_winner(cli, by_hand):
     assert status == 0 and max(map(len, out.splitlines())) <= 80
     assert all(f"a-long-name-{n}" in means for n in range(6)) and "=code?" in means
     assert words.count("Invalid") == 1 and "Invalid at 3 points with cluster.workers = 0:" in words
-    assert "too close to call at 3 points" in words
+    assert words.startswith("The best schemes are too close to call at 3 points.")
 
 
 def test_changed_keys_and_files_are_never_mixed_with_old_points(tmp_path):

@@ -84,7 +84,9 @@ def test_a_leader_that_fails_on_the_real_matrices_is_not_recommended(monkeypatch
     plain = rackemu.run(scenario | {"scheme": [{"kind": "uncoded"}]}).answers["uncoded"][:, None]
     monkeypatch.setattr(Check, "passes", is_exact)
     tuning = rackemu.tune(scenario, effort=0.02, jobs=1)
-    assert "it failed the check on the real matrices" in [one.barred for one in tuning.finalists]
+    assert "its answer was not accurate enough on the full-size matrices" in [
+        one.barred for one in tuning.finalists
+    ]
     assert not tuning.finalists[0].barred and not tuning.coding_helps
 
 
@@ -124,7 +126,7 @@ def test_it_says_what_it_did_not_see():
     own = {"kind": "uncoded", "name": "lucky", "stragglers": {}}
     scenario = tables(own, racks=1, workers=1, stragglers=JITTER)
     notes = " ".join(rackemu.tune(scenario, objective="p99", effort=0.001, trials=20, jobs=1).result.notes)
-    assert "lucky did not race" in notes and "the slowest few of 20 trials" in notes
+    assert "lucky was left out" in notes and "the slowest few of 20 trials" in notes
 
 
 def test_a_cap_on_extra_work_holds():
@@ -188,12 +190,22 @@ def test_completing_ranks_before_speed():
     assert tuning.best.completed == tuning.best.trials > tuning.result["uncoded"].completed
 
 
+def test_the_command_reports_on_an_iterative_job(cli):
+    small = "cluster.racks=1", "cluster.workers=2", "job.iterations=2", "job.arithmetic=none", "scheme=[]"
+    words = [word for setting in small for word in ("--set", setting)]
+    status, out, _ = cli(
+        "tune", BUNDLED.with_name("iterative.toml"), *words, "--effort", 0.001, "--trials", 2
+    )
+    assert status == 0 and "Iterations" in out and "over speculative" in out
+
+
 def test_the_command_saves_a_scenario_that_gives_the_winner_s_numbers(cli, tmp_path):
     small = "--set", "job.a=[200, 150]", "--set", "job.b=[200, 150]", "--set", "cluster.speed=50 MFLOP/s"
     saving = "--save", tmp_path / "out", "--save-scenario", tmp_path / "best.toml"
     status, out, _ = cli("tune", BUNDLED, *small, *saving, "--effort", 0.03, "--trials", 12, "--jobs", 1)
     assert status == 0 and "over speculative" in out and max(map(len, out.splitlines())) <= 80
     schemes = json.loads((tmp_path / "out/tune.json").read_text())["schemes"]
+    assert out.startswith(f"Use {schemes[0]['name']}.")
     means = [scheme["total_s"]["mean"] for scheme in schemes]
     assert means == sorted(means) and {"uncoded", "speculative"} < {scheme["name"] for scheme in schemes}
     assert all(scheme["max_error"] < 1e-9 for scheme in schemes)

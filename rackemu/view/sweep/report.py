@@ -8,6 +8,7 @@ from rich.console import Group, RenderableType
 
 from rackemu.names import counted
 from rackemu.runs.result import SchemeResult
+from rackemu.runs.verdict import listed
 from rackemu.scenario.paths import without_folders
 from rackemu.sweeps.grid import point_count
 from rackemu.sweeps.sweeper import Point, Sweep
@@ -33,13 +34,15 @@ Column = list[str]
 def sweep_report(sweep: Sweep, width: int, key: str | None = None) -> RenderableType:
     """Its plots are against `key`, or else the one with the most values."""
     shown = sweep.points[:_MOST_ROWS]
-    valid = [point for point in shown if point.result]
-    parts: list[RenderableType] = [plain(f"Mean total time by {', '.join(sweep.axes)}", "dim")]
+    # A recorded stage has no phases but compute, and no links.
+    matrix_jobs = [point for point in shown if point.result and "stage" not in point.result.scenario]
+    parts: list[RenderableType] = [plain(_verdict(sweep), "bold"), ""]
     parts += (plain(line, "dim") for line in _stragglers(sweep))
+    parts.append(plain(f"Mean total time at each point, by {listed(list(sweep.axes), 'and')}", "dim"))
     parts += _by_point(sweep, shown, _means(shown), width)
-    if valid:
-        parts += ["", plain("The fastest scheme's critical path", "dim")]
-        parts += _by_point(sweep, valid, _bottlenecks(valid), width)
+    if matrix_jobs:
+        parts += ["", plain("Where the fastest scheme's time goes (its critical path)", "dim")]
+        parts += _by_point(sweep, matrix_jobs, _bottlenecks(matrix_jobs), width)
     panels = curves(sweep, key)
     for panel in panels[:_MOST_PLOTS]:
         means = {
@@ -51,7 +54,7 @@ def sweep_report(sweep: Sweep, width: int, key: str | None = None) -> Renderable
             parts += ["", plain(title, "dim"), *lines]
     if notes := list(_remarks(sweep, len(panels))):
         parts += ["", bullets(notes)]
-    return Trimmed(Group(*parts, "", plain(_verdict(sweep), "bold")))
+    return Trimmed(Group(*parts))
 
 
 def _stragglers(sweep: Sweep) -> Iterator[str]:
@@ -71,7 +74,9 @@ def _fastest(point: Point) -> str:
     if not point.result:
         return "invalid"
     best = point.result.best
-    return "-" if not best.completed else f"{best.name}?" if point.result.too_close_to_call else best.name
+    if not best.completed:
+        return "-"
+    return f"{best.name}?" if point.result.too_close_to_call else best.name
 
 
 def _bottlenecks(points: Sequence[Point]) -> list[Column]:
@@ -130,27 +135,27 @@ def _mean(scheme: SchemeResult) -> str:
 
 def _remarks(sweep: Sweep, plots: int) -> Iterator[str]:
     if len(sweep.points) > _MOST_ROWS:
-        yield f"These are the first {_MOST_ROWS} of {len(sweep.points):,} points; --save and --json give all."
+        yield f"These are the first {_MOST_ROWS} of {len(sweep.points):,} points. --save or --json gives all."
     if plots > _MOST_PLOTS:
         yield f"These are the first {_MOST_PLOTS} of {plots:,} plots."
     yield from _invalid(sweep)
     results = [point.result for point in sweep.points if point.result]
     yield from list(dict.fromkeys(note for result in results for note in result.notes))[:_MOST_ERRORS]
     if any(scheme.completed < scheme.trials for result in results for scheme in result.schemes):
-        yield "Counts in brackets are the trials that completed; the mean is theirs."
+        yield "A count in brackets says how many trials completed. The mean covers only those."
     if any(result.too_close_to_call for result in results):
-        yield "? marks a lead that the trials cannot tell from a tie."
+        yield "A ? after the fastest scheme means that its lead is within the noise of the trials."
     for key in sweep.axes:
         if len(held_keys(sweep, key)) < len(sweep.axes) - 1:  # others move with it
             continue
         if (change := _largest_change(sweep, key)) is not None and change < _UNMOVED:
-            moves = f"no mean by more than {max(change, 0.001):.1%}" if change else "no mean"
-            yield f"{key} is not the bottleneck: it moves {moves}."
+            amount = f" by more than {max(change, 0.001):.1%}" if change else ""
+            yield f"{key} is not the bottleneck: it changes no scheme's mean time{amount}."
     if sweep.reused:
-        yield f"{sweep.reused:,} of the points were stored by an earlier run of this sweep."
+        yield f"{sweep.reused:,} of the points were reused from an earlier run of this sweep."
     if sweep.interrupted:
         total = point_count(sweep.axes, sweep.listed)
-        yield f"Interrupted after {len(sweep.points):,} of {total:,} points. The same command resumes."
+        yield f"Interrupted after {len(sweep.points):,} of {total:,} points. Run it again to resume."
 
 
 def _invalid(sweep: Sweep) -> Iterator[str]:
@@ -190,10 +195,15 @@ def _verdict(sweep: Sweep) -> str:
     if not winners:
         return "No trial completed."
     best, point = min(winners, key=lambda winner: winner[0].rank)
-    wins = Counter(s.name for s, p in winners if p.result and not p.result.too_close_to_call)
-    tally = ", ".join(f"{name} at {counted(count, 'point')}" for name, count in wins.most_common())
-    if close := len(winners) - wins.total():
-        tally += f"{', and ' if wins else ''}too close to call at {counted(close, 'point')}"
-    rivalry = f" The fastest scheme is {tally}." if len(scheme_names(sweep.points)) > 1 else ""
     where = in_words(point.settings) or "no key changed"
-    return f"The lowest mean is {best.name}'s {_mean(best)}, with {where}.{rivalry}"
+    lowest = f"The lowest mean time is {_mean(best)}, for {best.name} with {where}."
+    if len(scheme_names(sweep.points)) == 1:
+        return lowest
+    wins = Counter(s.name for s, p in winners if p.result and not p.result.too_close_to_call)
+    sentences = []
+    if wins:
+        tally = [f"{name} at {counted(count, 'point')}" for name, count in wins.most_common()]
+        sentences.append(f"The fastest scheme is {listed(tally, 'and')}.")
+    if close := len(winners) - wins.total():
+        sentences.append(f"The best schemes are too close to call at {counted(close, 'point')}.")
+    return " ".join([*sentences, lowest])

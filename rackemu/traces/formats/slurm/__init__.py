@@ -27,7 +27,7 @@ from rackemu.traces.parts import Part
 from rackemu.traces.tables.numbers import clock_seconds
 
 _UNLIKE = 3
-_NO_JOB = "With no JobID, a step may pass for a job; sacct --allocations leaves steps out."
+_NO_JOB = "Without a JobID column, job steps may be counted as jobs. sacct --allocations leaves them out."
 
 
 def recognises(head: str) -> bool:
@@ -109,7 +109,7 @@ def _attempts(cells: pl.DataFrame, trace: Trace, cuts_names: bool = False) -> pl
     # A job is known by the steps of its script that follow it.
     is_unclear = pl.col("job").str.ends_with("+") & ~is_script & ~is_script.shift(-1, fill_value=False)
     if not owned and rows.select(is_unclear.any()).item():
-        raise InputError(f"its job numbers are cut short, so steps would pass for jobs; {ADVICE}")
+        raise InputError(f"its job numbers are cut short, so job steps would be counted as jobs; {ADVICE}")
     name, array = pl.col("group"), pl.col("job").str.extract(r"^(\d+)_")
     if cuts_names:  # two arrays whose names begin alike are not one
         name = pl.when(name.str.ends_with("+"), array.is_not_null()).then(name + " " + array).otherwise(name)

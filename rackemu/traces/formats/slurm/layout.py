@@ -72,7 +72,7 @@ def layout_of(lines: Sequence[str], hints: Hints) -> Layout:
             fields[role] = numbered[name.lower()]
     if "status" not in fields:
         raise InputError(
-            f"it is sacct output with no State, so failed jobs would pass for good ones; {ADVICE}"
+            f"it is sacct output with no State, so failed jobs would count as successful; {ADVICE}"
         )
     if not ("duration" in fields or {"start", "end"} <= set(fields)):
         raise InputError(
