@@ -69,7 +69,7 @@ def eventually(is_met):
 
 
 def sabotaged(kind, pids, how, others_s=0.0, log=None, **keys):
-    """A scheme whose tasks send a signal to their own process, if it is one of these. Each signs the `log`."""
+    """A scheme whose tasks sign the `log`, and send a signal to their own process if it is one of these."""
 
     class Sabotaged(kind):
         def build(self, plan):
