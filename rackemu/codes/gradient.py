@@ -7,24 +7,15 @@ import numpy as np
 
 from rackemu.arrays import Floats, Ints
 from rackemu.codes.blocks import mix
-from rackemu.codes.copies import CopiesDecoder
 from rackemu.codes.decoder import Recipe, mixing_cost
 from rackemu.codes.mds import AnyK
 
 
-def weighted_gradient(weights: Sequence[float], vector: Floats, *chunks: Floats) -> Floats:
+def weighted_gradient(weights: Sequence[float], *inputs: Floats) -> Floats:
     """Of half the squared norm of each chunk times the vector, as a column."""
+    *chunks, vector = inputs
     parts = (weight * (chunk.T @ (chunk @ vector.T)) for weight, chunk in zip(weights, chunks))
     return sum(parts, np.zeros(vector.T.shape))
-
-
-class GroupSum(CopiesDecoder):
-    """Result i is that of group i mod k. The gradient is the sum of one from each group."""
-
-    def recipe(self, arrived: Sequence[int], entries: int) -> Recipe:
-        reads = np.sort(super().recipe(arrived, entries).reads)
-        cost = mixing_cost(f"add gradients x{entries}", 1, len(reads), entries)
-        return Recipe(reads, np.array([len(reads)]), cost, partial(mix, np.ones((1, len(reads)))))
 
 
 class CyclicCode(AnyK):

@@ -57,7 +57,8 @@ def stand_ins(plan: Plan, seed: int) -> Operands:
     """Small matrices that still give every task some data."""
     job, tasks = plan.job, [step.shape for step in plan.steps if step.phase is Phase.COMPUTE]
     if isinstance(plan.answer.check, Gram):  # its results do not show how the rows are cut
-        tasks = [(step.shape[0], 1) for step in plan.steps[2:] if step.is_cut] or [(job.rows, 1)]
+        cuts = (step for step in plan.steps[2:] if step.is_cut and step.inputs[0, 0] == plan.a)
+        tasks = [(step.shape[0], 1) for step in cuts] or [(job.rows, 1)]
     narrowest = min((step.shape[1] for step in plan.steps if step.axis), default=job.depth)
     depth = min(job.depth, _STAND_IN_DEPTH * part_rows(job.depth, narrowest))
     a, b = (

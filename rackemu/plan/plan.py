@@ -14,6 +14,7 @@ from rackemu.arrays import Floats, Ints
 from rackemu.cluster import Cluster
 from rackemu.codes import blocks
 from rackemu.codes.decoder import ENTRY_BYTES, FREE, Cost, Decoder, encoding_cost, product_cost
+from rackemu.codes.gradient import weighted_gradient
 from rackemu.errors import InputError
 from rackemu.plan.collector import Collector, Site
 from rackemu.plan.gather import Gather
@@ -86,8 +87,10 @@ class Plan:
 
     a, b = 0, 1
 
-    def __init__(self, job: Job, cluster: Cluster) -> None:
+    def __init__(self, job: Job, cluster: Cluster, wants_gradient: bool = False) -> None:
         self.job, self.cluster = job, cluster
+        self.wants_gradient = wants_gradient
+        """Whether the job is a.T @ a @ b.T instead: a whole iteration of least squares."""
         self.steps: list[Step] = []
         self.first_blocks = [0]
         self.posts: list[Post] = []
@@ -205,6 +208,16 @@ class Plan:
         (rows, depth), (columns, _) = (self.step_of(block)[0].shape for block in inputs[0])
         cost = product_cost(rows, depth, columns)
         return Step(Phase.COMPUTE, nodes, inputs, (rows, columns), cost, blocks.multiply)
+
+    def gradients(self, workers: Ints, chunks: Ints, vector: Many, weights: Sequence[float] = (1.0,)) -> Ints:
+        """A task for each worker: the weighted sum of its chunks' gradients. `chunks` is [worker, weight]."""
+        rows, depth = self.step_of(chunks[0, 0])[0].shape
+        entries = len(weights) * rows * depth  # each is passed over twice
+        cost = Cost(f"gradient of {len(weights)}x{rows}x{depth}", 4.0 * entries, 2.0 * ENTRY_BYTES * entries)
+        inputs = _inputs([*chunks.T, vector], len(workers))
+        return self.add(
+            Step(Phase.COMPUTE, workers, inputs, (depth, 1), cost, partial(weighted_gradient, weights))
+        )
 
     def gather(
         self, results: Ints, split: tuple[int, int], decoder: Callable[[], Decoder], patience: int = 1

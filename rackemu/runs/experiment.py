@@ -238,10 +238,7 @@ class Experiment:
         keys, program = self.scenario.scheme[scheme], self.programs[scheme]
         yield from (*program.plan.notes, *bound_by(phases_s))
         if program.loop and program.loop.form is Form.TWO_PRODUCTS:
-            yield (
-                "each iteration takes two rounds of tasks, one for A x and one for A^T times the residual. "
-                'A scheme with kind = "gradient" needs only one'
-            )
+            yield ("each iteration takes two rounds of tasks, one for A x and one for A^T times the residual")
         if own := [key for key in ("multicast", "stragglers") if getattr(keys, key) is not None]:
             yield f"uses its own {' and '.join(own)} setting in place of the scenario's"
         if not program.arithmetic and program.plan.needs_arithmetic:
@@ -282,7 +279,7 @@ class Experiment:
         if _leads_without_a_rival(best, one_round) and not all(scheme.is_coded for scheme in schemes):
             yield (
                 f"{best.name} needs one round for an iteration and the uncoded schemes here need two, so its "
-                'lead may not come from coding. For a fair test, add kind = "gradient" with tolerate = 0.'
+                "lead may not come from coding. For a fair test, set rounds = 1 on them."
             )
 
     def verdict(self, schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> str:
@@ -335,7 +332,7 @@ class Experiment:
         return Form.of(job, scheme.sums_gradients).jobs(job) if job.iterations else [job]
 
     def _plan(self, scheme: Scheme, product: int = 0) -> Plan:
-        plan = Plan(self._jobs(scheme)[product], self.scenario.racks)
+        plan = Plan(self._jobs(scheme)[product], self.scenario.racks, scheme.sums_gradients)
         with blaming(scheme):
             scheme.build(plan)
             if not plan.posts or plan.answer.check != (plan.a, plan.b):

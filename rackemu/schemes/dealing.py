@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from fractions import Fraction
 from functools import cached_property
 from typing import Annotated
 
@@ -21,7 +20,7 @@ from rackemu.errors import InputError
 from rackemu.keys import Count
 from rackemu.plan import Collector, Goal, Job, Plan, Site
 from rackemu.plan.storage import Storage
-from rackemu.schemes.inner import moved_entries, task_inputs
+from rackemu.schemes.inner import add_tasks, collect_tasks, decoder_of, moved_entries
 from rackemu.schemes.placement import share_s, spread
 from rackemu.schemes.space import Bounds, Split
 from rackemu.schemes.tiling import tiled
@@ -159,13 +158,13 @@ class Deal:
             workers[np.argsort(workers, kind="stable")] = np.repeat(
                 np.sort(owners), counts_by_speed(speeds, len(workers))
             )
-        return cls(plan, split, parts, workers, plan.multiply(workers, *task_inputs(plan, split, parts)))
+        return cls(plan, split, parts, workers, add_tasks(plan, workers, split, parts))
 
     def collect(self, collector: Callable[[Site, Goal], Collector]) -> None:
-        self.plan.collect(self.results, self.split, collector, share=Fraction(1, len(self.results)))
+        collect_tasks(self.plan, self.results, self.split, len(self.results), collector)
 
     def decoder(self) -> CopiesDecoder:
-        return CopiesDecoder(len(self.results), self.parts)
+        return decoder_of(self.plan.answer, len(self.results))
 
     @property
     def input_blocks(self) -> Ints:
@@ -240,7 +239,8 @@ class Deal:
     def task_s(self) -> list[float]:
         """By worker: roughly a task's time with no straggling, as a scheduler would know it."""
         job, cluster = self.plan.job, self.plan.cluster
-        entries = math.prod(self.plan.step_of(self.results[0])[0].shape)
+        entries = math.prod(self.plan.step_of(block)[0].shape[0] for block in self.input_blocks[0])
+        entries *= 2 if self.plan.wants_gradient else 1
         fastest_s = (
             share_s(job, cluster, 1) * entries / (job.rows * job.columns) * _depth_share(job, self.parts)
         )

@@ -1,17 +1,15 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from fractions import Fraction
 from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from rackemu.arrays import Ints
 from rackemu.cluster import Cluster
-from rackemu.codes.decoder import ENTRY_BYTES, Cost
-from rackemu.codes.gradient import CyclicCode, GroupSum, weighted_gradient
+from rackemu.codes.gradient import CyclicCode
 from rackemu.errors import InputError
 from rackemu.keys import Index
-from rackemu.plan import Gather, Job, Phase, Plan, Step
+from rackemu.plan import CopiesDecoder, Gather, Job, Plan
 from rackemu.schemes.flat import SpreadScheme, fewest_left
 from rackemu.schemes.space import Bounds, Table, stride
 
@@ -51,7 +49,7 @@ class Gradient(SpreadScheme):
         if self.code == "cyclic" and self.tolerate:
             code, parts = CyclicCode(len(workers), self.tolerate), plan.cut(plan.a, len(workers))
             results = [
-                _tasks(plan, workers[[at]], parts[code.parts[[at]]], code.weights[at].tolist())
+                plan.gradients(workers[[at]], parts[code.parts[[at]]], plan.b, code.weights[at].tolist())
                 for at in range(code.n)
             ]
             share, collector = (
@@ -63,8 +61,11 @@ class Gradient(SpreadScheme):
             # A group's workers stand far apart, in different racks if there are enough. Some have one extra.
             groups = len(workers) // (self.tolerate + 1)
             parts = plan.cut(plan.a, groups)
-            results = [_tasks(plan, workers, parts[np.arange(len(workers)) % groups, None], [1.0])]
-            share, collector = Fraction(1, groups), partial(Gather, decoder=partial(GroupSum, groups))
+            results = [plan.gradients(workers, parts[np.arange(len(workers)) % groups, None], plan.b)]
+            share, collector = (
+                Fraction(1, groups),
+                partial(Gather, decoder=partial(CopiesDecoder, groups, groups)),
+            )
         plan.collect(np.concatenate(results), (1, 1), collector, share=share, gram=True)
 
     def survives(self, plan: Plan, racks: int) -> bool:
@@ -92,14 +93,3 @@ class Gradient(SpreadScheme):
     def search_family(self) -> tuple[str, bool]:
         """With no redundancy it is the rival that the codes must beat."""
         return self.kind, bool(self.tolerate)
-
-
-def _tasks(plan: Plan, workers: Ints, chunks: Ints, weights: Sequence[float]) -> Ints:
-    """`chunks` is [worker, weight]. Each chunk is passed over twice."""
-    rows, depth = plan.step_of(chunks[0, 0])[0].shape
-    entries = len(weights) * rows * depth
-    cost = Cost(f"gradient of {len(weights)}x{rows}x{depth}", 4.0 * entries, 2.0 * ENTRY_BYTES * entries)
-    inputs = np.column_stack([np.full(len(workers), plan.b), chunks])
-    return plan.add(
-        Step(Phase.COMPUTE, workers, inputs, (depth, 1), cost, partial(weighted_gradient, weights))
-    )

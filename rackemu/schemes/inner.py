@@ -1,6 +1,8 @@
-"""Cutting the inner dimension with no code. Tasks are numbered part by part, and in a part row by row."""
+"""Tasks with no code, and whether to cut their inner dimension. They go part by part, then row by row."""
 
 import math
+from collections.abc import Callable
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from rackemu.arrays import Floats, Ints
 from rackemu.codes.blocks import cut, part_rows
 from rackemu.codes.decoder import FREE
-from rackemu.plan import Job, Phase, Plan
+from rackemu.plan import Collector, CopiesDecoder, Goal, Job, Phase, Plan, Site
 from rackemu.plan.plan import Step
 from rackemu.schemes.placement import MOST_IDLE, best_split
 from rackemu.schemes.space import Split
@@ -17,11 +19,26 @@ _FEWEST_TASKS = 3
 """Two tasks make no grid, so nearly any job would pass for one with a long inner dimension."""
 
 
-def task_inputs(plan: Plan, split: Split, parts: int, copies: int = 1) -> tuple[Ints, Ints]:
-    """The chunk of A and the chunk of B that each task reads, `copies` times over."""
+def add_tasks(plan: Plan, workers: Ints, split: Split, parts: int, copies: int = 1) -> Ints:
+    """Each reads one chunk of A and one of B. They are all there `copies` times over."""
     left, right = (_chunks(plan, block, rows, parts) for block, rows in zip((plan.a, plan.b), split))
     part, row, column = np.unravel_index(np.arange(parts * math.prod(split)), (parts, *split))
-    return np.tile(left[part, row], copies), np.tile(right[part, column], copies)
+    left, right = np.tile(left[part, row], copies), np.tile(right[part, column], copies)
+    if plan.wants_gradient:
+        return plan.gradients(workers, left[:, None], right)
+    return plan.multiply(workers, left, right)
+
+
+def collect_tasks(
+    plan: Plan, results: Ints, split: Split, tasks: int, collector: Callable[[Site, Goal], Collector]
+) -> None:
+    """The gradients of all the chunks add up to one block."""
+    layout = (1, 1) if plan.wants_gradient else split
+    plan.collect(results, layout, collector, share=Fraction(1, tasks), gram=plan.wants_gradient)
+
+
+def decoder_of(goal: Goal, tasks: int) -> CopiesDecoder:
+    return CopiesDecoder(tasks, tasks // goal.layout.blocks)
 
 
 def _chunks(plan: Plan, block: int, rows: int, parts: int) -> Ints:

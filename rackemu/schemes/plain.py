@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
-from typing import ClassVar
+from typing import Annotated, ClassVar
+
+from pydantic import Field
 
 from rackemu.errors import InputError
 from rackemu.keys import Count
@@ -18,9 +20,13 @@ class PlainScheme(FlatScheme):
     """Also cuts the inner dimension, which the product sums over, into this many parts. The master adds up
     the partial products. Default: 1.
     """
+    rounds: Annotated[Count, Field(le=2)] | None = None
+    """For `least_squares`: the rounds of tasks in an iteration. With 1, each task returns the gradient of its
+    rows. With 2, the replies are smaller. Default: 1, unless A is wider than tall or `inner_parts` is set.
+    """
 
     is_code: ClassVar[bool] = False
-    optional_keys: ClassVar[Sequence[Sequence[str]]] = [["split", "inner_parts"]]
+    optional_keys: ClassVar[Sequence[Sequence[str]]] = [["split", "inner_parts"], ["rounds"]]
 
     @property
     def parts(self) -> int:
@@ -30,6 +36,21 @@ class PlainScheme(FlatScheme):
     def shares(self) -> int:
         """The pieces that `split` and `inner_parts` cut the job into, each of which is one worker's."""
         return math.prod(self.chosen_split) * self.parts
+
+    @property
+    def sums_gradients(self) -> bool:  # type: ignore[override]
+        return self.rounds == 1
+
+    def cut_within(self, job: Job, tasks: int) -> Table:
+        """The defaults that say how the job is cut."""
+        cut: Table = {"split": self.split_within(job, tasks)}
+        if job.kind != "least_squares":
+            if self.rounds:
+                raise InputError(f'rounds is for job.kind = "least_squares", not "{job.kind}"')
+            return cut
+        if self.rounds == 1 and self.parts > 1:
+            raise InputError("a gradient needs whole rows of A, so inner_parts needs rounds = 2")
+        return cut | {"rounds": self.rounds or (1 if self.parts == 1 and job.rows >= job.depth else 2)}
 
     def split_within(self, job: Job, tasks: int) -> Split:
         if self.parts > 1 and (asked := self.parts * math.prod(self.split or ())) > tasks:
@@ -45,6 +66,8 @@ class PlainScheme(FlatScheme):
         return {"inner_parts": best_inner_parts(bounds.job, bounds.workers)}
 
     def moves(self, bounds: Bounds, scale: float) -> Iterable[Table]:
+        if self.rounds and self.parts == 1:
+            yield {"rounds": 3 - self.rounds}
         if self.parts > 1:
             step = stride(self.parts, scale / 2)
             for parts in (self.parts - step, self.parts + step):

@@ -1,5 +1,4 @@
 from collections.abc import Iterable
-from fractions import Fraction
 from functools import partial
 from typing import Any, Literal
 
@@ -7,11 +6,10 @@ import numpy as np
 
 from rackemu.arrays import Floats
 from rackemu.cluster import Cluster
-from rackemu.codes.copies import CopiesDecoder
 from rackemu.errors import InputError
 from rackemu.keys import Count
 from rackemu.plan import Gather, Goal, Job, Plan, Site
-from rackemu.schemes.inner import best_inner_parts, task_inputs
+from rackemu.schemes.inner import add_tasks, best_inner_parts, collect_tasks, decoder_of
 from rackemu.schemes.placement import spread
 from rackemu.schemes.plain import PlainScheme, starting_cuts
 from rackemu.schemes.space import Bounds, Table
@@ -34,7 +32,7 @@ class Replication(PlainScheme):
         # A rack holds one copy of a task, so workers past that in an outsized rack are of no use.
         while (fitting := sum(self._room(cluster, tasks)) // self.copies) < tasks:
             tasks = fitting
-        return {"split": self.split_within(job, tasks)}
+        return self.cut_within(job, tasks)
 
     def build(self, plan: Plan) -> None:
         cluster, split, tasks = plan.cluster, self.chosen_split, self.shares
@@ -42,8 +40,8 @@ class Replication(PlainScheme):
             plan.notes.append("there are fewer racks than copies, so some copies share a rack")
         workers = spread(cluster, tasks * self.copies, self._room(cluster, tasks))
         workers = tiled(plan, workers, split, self.copies * self.parts)
-        results = plan.multiply(workers, *task_inputs(plan, split, self.parts, self.copies))
-        plan.collect(results, split, partial(FirstCopyWins, parts=self.parts), share=Fraction(1, tasks))
+        results = add_tasks(plan, workers, split, self.parts, self.copies)
+        collect_tasks(plan, results, split, tasks, partial(FirstCopyWins, tasks=tasks))
 
     def decodable_s(self, plan: Plan, ends_s: Floats) -> Floats:
         first_copies_s = ends_s.reshape(len(ends_s), self.copies, -1).min(axis=1)
@@ -79,9 +77,9 @@ class Replication(PlainScheme):
 class FirstCopyWins(Gather):
     """Cancels a task's other copies as soon as one is in."""
 
-    def __init__(self, site: Site, goal: Goal, parts: int) -> None:
-        self._tasks = goal.layout.blocks * parts
-        super().__init__(site, goal, partial(CopiesDecoder, self._tasks, parts))
+    def __init__(self, site: Site, goal: Goal, tasks: int) -> None:
+        self._tasks = tasks
+        super().__init__(site, goal, partial(decoder_of, goal, tasks))
 
     def on_result(self, index: int) -> None:
         self.site.cancel(range(index % self._tasks, len(self.goal.results), self._tasks))

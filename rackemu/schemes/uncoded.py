@@ -1,13 +1,11 @@
 from collections.abc import Iterable
-from fractions import Fraction
 from functools import partial
 from typing import Any, Literal
 
 from rackemu.arrays import Floats
 from rackemu.cluster import Cluster
-from rackemu.codes.copies import CopiesDecoder
-from rackemu.plan import Gather, Job, Plan
-from rackemu.schemes.inner import task_inputs
+from rackemu.plan import Gather, Goal, Job, Plan, Site
+from rackemu.schemes.inner import add_tasks, collect_tasks, decoder_of
 from rackemu.schemes.placement import spread
 from rackemu.schemes.plain import PlainScheme, starting_cuts
 from rackemu.schemes.space import Bounds, Table
@@ -22,14 +20,12 @@ class Uncoded(PlainScheme):
     kind: Literal["uncoded"] = "uncoded"
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
-        return {"split": self.split_within(job, self.available(cluster))}
+        return self.cut_within(job, self.available(cluster))
 
     def build(self, plan: Plan) -> None:
         split, tasks = self.chosen_split, self.shares
         workers = tiled(plan, spread(plan.cluster, tasks), split, self.parts)
-        results = plan.multiply(workers, *task_inputs(plan, split, self.parts))
-        collector = partial(Gather, decoder=partial(CopiesDecoder, tasks, self.parts))
-        plan.collect(results, split, collector, share=Fraction(1, tasks))
+        collect_tasks(plan, add_tasks(plan, workers, split, self.parts), split, tasks, _wait_for_all)
 
     def decodable_s(self, plan: Plan, ends_s: Floats) -> Floats:
         return kth(ends_s, plan.workers)
@@ -43,3 +39,7 @@ class Uncoded(PlainScheme):
     @classmethod
     def starts(cls, bounds: Bounds) -> Iterable[Table]:
         return starting_cuts(bounds.job, bounds.workers)
+
+
+def _wait_for_all(site: Site, goal: Goal) -> Gather:
+    return Gather(site, goal, partial(decoder_of, goal, len(goal.results)))

@@ -24,6 +24,7 @@ SCHEMES = [
     {"kind": "product", "n": [2, 3], "k": [1, 2], "decode": "workers", "name": "masterless"},
 ]
 GRADIENTS = [
+    {"kind": "dynamic", "tasks": 2, "rounds": 2, "name": "two rounds"},
     {"kind": "gradient", "tolerate": 0, "name": "plain"},
     {"kind": "gradient", "tolerate": 3, "name": "fractional"},
     {"kind": "gradient", "tolerate": 2, "code": "cyclic"},
@@ -69,7 +70,7 @@ def test_gradient_descent_is_numpys(step):
 @pytest.mark.parametrize("targets", [TARGETS, TALL @ np.arange(9.0)], ids=["noisy", "exact"])
 def test_codes_go_on_once_the_gradient_has_vanished(targets):
     job = {"kind": "least_squares", "a": TALL, "b": targets, "iterations": 150}
-    result = rackemu.run(tables(*SCHEMES[4:7], GRADIENTS[2], job=job, **WIRED))
+    result = rackemu.run(tables(*SCHEMES[4:7], GRADIENTS[-1], job=job, **WIRED))
     assert len(result.answers) == 4
     assert all(np.allclose(answer, np.linalg.lstsq(TALL, targets)[0]) for answer in result.answers.values())
 

@@ -57,11 +57,11 @@ def test_the_tuner_finds_that_one_round_beats_two_when_tasks_have_an_overhead():
     job = JOB | {"iterations": 3, "work": "1 ms", "task_overhead": "1 s"}
     tuning = rackemu.tune(tables(racks=2, workers=2, job=job), effort=0.02, jobs=1)
     best = tuning.result.best
-    assert (best.kind, best.is_coded, round(best.total_s.mean)) == ("gradient", False, 3)
+    assert (best.is_coded, round(best.total_s.mean)) == (False, 3)
 
 
 @pytest.mark.parametrize(
-    ("rival", "is_noted"), [({"kind": "uncoded"}, True), ({"kind": "gradient", "tolerate": 0}, False)]
+    ("rival", "is_noted"), [({"kind": "uncoded", "rounds": 2}, True), ({"kind": "uncoded"}, False)]
 )
 def test_a_code_that_alone_needs_one_round_is_noted(rival, is_noted):
     slow = {"slowdown": np.array([[100.0] + [1.0] * 15])}
@@ -69,3 +69,29 @@ def test_a_code_that_alone_needs_one_round_is_noted(rival, is_noted):
     result = rackemu.run(tables(rival, code, job=JOB | {"work": "1 s"}, stragglers=slow))
     assert result.best.name == "coded"
     assert any("coded needs one round" in note for note in result.notes) is is_noted
+
+
+@pytest.mark.parametrize("kind", ["uncoded", "replication", "speculative", "dynamic"])
+@pytest.mark.parametrize(("shape", "rounds"), [([120, 8], 1), ([8, 120], 2)])
+def test_with_no_code_an_iteration_is_one_round_unless_the_matrix_is_wide(kind, shape, rounds):
+    """Each round costs the overhead of one task."""
+    job = JOB | {"a": shape, "iterations": 3, "task_overhead": "1 s"}
+    scheme = rackemu.run(tables({"kind": kind}, racks=2, workers=2, job=job)).best
+    assert scheme.total_s.mean == pytest.approx(3 * rounds) and scheme.max_error < 1e-9
+
+
+def test_work_stealing_moves_gradients_off_a_slow_worker():
+    """16 tasks of 1 s. The three healthy workers take 6 s for them all, while a code does twice the work."""
+    job, slow = JOB | {"a": [160, 7], "work": "16 s"}, {"slowdown": np.array([[100.0, 1, 1, 1]])}
+    schemes = {"kind": "dynamic", "tasks": 4}, {"kind": "gradient"}
+    stealing, coded = rackemu.run(tables(*schemes, racks=1, workers=4, job=job, stragglers=slow)).schemes
+    assert 6 <= stealing.total_s.mean < coded.total_s.mean == pytest.approx(8)
+
+
+@pytest.mark.parametrize(
+    ("job", "keys", "message"),
+    [(JOB, {"inner_parts": 2}, "needs rounds = 2"), ({"kind": "matvec", "a": [9, 9]}, {}, "rounds is for")],
+)
+def test_one_round_is_refused_where_it_means_nothing(job, keys, message):
+    with pytest.raises(rackemu.InputError, match=message):
+        experiment({"kind": "uncoded", "rounds": 1} | keys, job=job)

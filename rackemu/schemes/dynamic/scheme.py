@@ -37,15 +37,15 @@ class Dynamic(PlainScheme):
     """
 
     adapts: ClassVar[bool] = True
-    optional_keys: ClassVar[Sequence[Sequence[str]]] = [["split", "inner_parts"], ["tasks"]]
+    optional_keys: ClassVar[Sequence[Sequence[str]]] = [["split", "inner_parts"], ["rounds"], ["tasks"]]
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
         if self.storage and job.preloaded == "none":
             raise InputError(
                 'storage is for spare copies of preloaded data; set job.preloaded = "a" or "all"'
             )
-        split = self.split_within(job, self.available(cluster))
-        return {"split": split, "tasks": self.tasks or usual_tasks(job, cluster, split, parts=self.parts)}
+        cut = self.cut_within(job, self.available(cluster))
+        return cut | {"tasks": self.tasks or usual_tasks(job, cluster, cut["split"], parts=self.parts)}
 
     def build(self, plan: Plan) -> None:
         deal = Deal.of(plan, self.chosen_split, self.parts, self.tasks or 1, by_speed=True)

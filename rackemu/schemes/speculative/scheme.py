@@ -41,13 +41,14 @@ class Speculative(PlainScheme):
     given_keys: ClassVar[Sequence[str]] = ["detect_after"]
     optional_keys: ClassVar[Sequence[Sequence[str]]] = [
         ["split", "inner_parts"],
+        ["rounds"],
         ["tasks"],
         ["quantile", "multiplier"],
         ["min_runtime", "locality_wait"],
     ]
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
-        return {"split": self.split_within(job, self.available(cluster))}
+        return self.cut_within(job, self.available(cluster))
 
     def build(self, plan: Plan) -> None:
         deal = Deal.of(plan, self.chosen_split, self.parts, self.tasks, by_speed=False)
