@@ -2,6 +2,7 @@ import itertools
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from builders import delays, tables
 
@@ -99,6 +100,14 @@ def wired():
             ],
         )
     )
+
+
+@pytest.fixture(scope="session")
+def iterated():
+    """Three rounds on two workers. A task takes 1 s on worker 0, and 2 s on worker 1."""
+    job = {"kind": "power", "a": [4, 4], "iterations": 3, "work": "2 s"}
+    stragglers = {"slowdown": {"samples": np.array([[1.0, 2.0]])}}
+    return rackemu.run(tables({"kind": "uncoded"}, racks=1, workers=2, job=job, stragglers=stragglers))
 
 
 @pytest.fixture(scope="session")

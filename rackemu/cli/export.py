@@ -6,14 +6,14 @@ from rackemu.errors import InputError
 from rackemu.outputs import Outputs
 
 _OUTPUTS = {
-    "html": "a report in one file",
-    "perfetto": "the timelines as JSON for Perfetto or chrome://tracing",
-    "svg": "the timelines as a picture",
-    "spans-csv": "a row for each operation and transfer of the timelines",
-    "trials-csv": "a row for each trial of each scheme",
-    "ccdf": "a .pdf, .svg or .png figure of the share of trials that take longer than each time",
-    "redundancy": "such a figure of the mean time against redundancy",
-    "traffic": "such a figure of work against cross-rack traffic",
+    "html": "write a report as one HTML file",
+    "perfetto": "write the timelines as JSON for Perfetto or chrome://tracing",
+    "svg": "write the timelines as a picture",
+    "spans-csv": "write a table with a row for each operation and transfer in the timelines",
+    "trials-csv": "write a table with a row for each trial of each scheme",
+    "ccdf": "plot the share of trials that take longer than each time (.pdf, .svg or .png)",
+    "redundancy": "plot each scheme's mean time against its redundancy (.pdf, .svg or .png)",
+    "traffic": "plot each scheme's planned work against its traffic between racks (.pdf, .svg or .png)",
 }
 _FIGURES = ("ccdf", "redundancy", "traffic")
 
@@ -63,7 +63,7 @@ def _targets(args: Namespace) -> dict[str, Outputs]:
     paths = {output: path for output in _OUTPUTS if (path := getattr(args, output))}
     if not paths:
         raise InputError(
-            f"say what to write: {', '.join(f'--{output}' for output in _OUTPUTS)}, each with a FILE"
+            f"say what to write, as in --html report.html; the choices are --{', --'.join(_OUTPUTS)}"
         )
     if len({path.resolve() for path in paths.values()}) < len(paths):
         raise InputError("one output would overwrite another output; give each its own file")

@@ -10,14 +10,23 @@ def add_arguments(parser: ArgumentParser) -> None:
         "names",
         nargs="*",
         metavar="NAME",
-        help='a name from --list, or "hierarchical" or "product" for a whole paper (default: everything)',
+        help='what to make: a name from --list, or "hierarchical" or "product" for a whole paper '
+        "(default: everything, which takes a few minutes)",
     )
-    parser.add_argument("--list", action="store_true", help="show the names and stop")
-    parser.add_argument("--save", type=Path, metavar="DIR", help="write a plot and a CSV file for each")
+    parser.add_argument("--list", action="store_true", help="list the tables, figures and studies, and stop")
     parser.add_argument(
-        "--format", choices=("png", "svg", "pdf"), default="png", type=str.lower, help="of the plots"
+        "--save", type=Path, metavar="DIR", help="also write NAME.png and NAME.csv in this folder"
     )
-    parser.add_argument("--trials", type=int, metavar="N", help="trials for each emulated point")
+    parser.add_argument(
+        "--format",
+        choices=("png", "svg", "pdf"),
+        default="png",
+        type=str.lower,
+        help="the file format of the plots (default: png)",
+    )
+    parser.add_argument(
+        "--trials", type=int, metavar="N", help="how many trials to run for each emulated point"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON document and nothing else")
 
 

@@ -9,7 +9,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> None:
-    from rackemu.papers.formulas import predict, predictions_json
+    from rackemu.papers.formulas import predict, predictions_json, require_one_product
     from rackemu.runs.experiment import Experiment
     from rackemu.runs.running import run_experiment
     from rackemu.scenario import load_scenario
@@ -17,7 +17,9 @@ def main(args: Namespace) -> None:
     from rackemu.view.terminal import console
     from rackemu.view.theory import theory_view
 
-    experiment = Experiment(load_scenario(args.scenario, options.settings(args)))
+    scenario = load_scenario(args.scenario, options.settings(args))
+    require_one_product(scenario)
+    experiment = Experiment(scenario)
     with options.pool(args) as pool, progress_bar("trials") as progress:
         result = run_experiment(experiment, pool, progress)
     predictions = predict(experiment, result)

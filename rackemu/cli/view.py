@@ -9,13 +9,14 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: ArgumentParser) -> None:
     """`export` shares them."""
-    parser.add_argument("folder", type=Path, metavar="DIR", help="a folder that --save wrote")
-    parser.add_argument("--scheme", metavar="NAME", help="only this scheme's timeline")
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a saved run: a folder that --save wrote")
+    parser.add_argument("--scheme", metavar="NAME", help="show only this scheme's timeline")
     parser.add_argument(
         "--trial",
         choices=["typical", "median", "slowest"],
         default="typical",
-        help="one typical trial for all schemes (the default), or each scheme's own median or slowest",
+        help="which trial to show: one that is typical of all the schemes (the default), or each scheme's "
+        "own median or slowest trial",
     )
 
 

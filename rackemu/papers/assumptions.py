@@ -93,7 +93,7 @@ class PaperModel:
                 yield f"{key} is drawn again as time passes"
         on_link = sum(key == "uplink_delay" for key, _ in sources) if self.link_s else 0
         if max(on_link, len(sources) - on_link) > 1:
-            yield "several random sources add up or multiply"
+            yield "several random sources are combined in one time"
 
     def _not_independent(self) -> Iterator[str]:
         cluster = self._scenario.racks
@@ -112,7 +112,7 @@ class PaperModel:
     def _not_alike(self) -> Iterator[str]:
         if (longest_s := self._nominal_s.max()) > (shortest_s := self._nominal_s.min()):
             yield (
-                f"the longest task is {longest_s / shortest_s:.3g}x the shortest"
+                f"the longest task takes {longest_s / shortest_s:.3g}x as long as the shortest"
                 if shortest_s
                 else "some tasks take no time"
             )
@@ -122,7 +122,11 @@ class PaperModel:
         if np.isfinite(cluster.capacities).any() or cluster.route(0, cluster.master)[1]:
             share = _share(emulated, "distribute", "collect")
             with_delay = ", uplink_delay included" if self._stragglers.uplink_delay else ""
-            yield f"sending takes {share} of the time{with_delay}" if share else "links are limited"
+            yield (
+                f"sending takes {share} of the time{with_delay}"
+                if share
+                else "links have a limited rate or a latency"
+            )
 
     def _coding_costs(self, emulated: SchemeResult) -> Iterator[str]:
         if share := _share(emulated, "encode", "decode"):
@@ -130,7 +134,7 @@ class PaperModel:
         if emulated.completed == emulated.trials and emulated.total_s.mean and emulated.first_decodable_s:
             decoded_s = emulated.first_decodable_s + (emulated.phases_s["decode"] or 0)
             if emulated.total_s.mean > decoded_s * (1 + 1e-9):
-                yield "the answer is not ready when the results are first decodable"
+                yield "the answer comes later than decoding the first sufficient results would give it"
 
     def _failures(self, emulated: SchemeResult) -> Iterator[str]:
         if faults := len(self._scenario.fault):

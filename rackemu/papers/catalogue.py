@@ -31,6 +31,6 @@ def chosen(words: Sequence[str]) -> list[str]:
     for word in words:
         matching = [name for name in EXHIBITS if word.lower() in (name, name.partition("-")[0])]
         if not matching:
-            raise InputError(f'there is no "{word}" to reproduce; {suggestion(word, EXHIBITS)}')
+            raise InputError(f'there is no table, figure or study "{word}"; {suggestion(word, EXHIBITS)}')
         names += matching
     return list(dict.fromkeys(names or EXHIBITS))

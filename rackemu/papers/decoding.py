@@ -19,6 +19,7 @@ _FILE = "guideline.toml"
 _K2 = 9
 _POWERS = (1.0, 1.5, 2.0, 2.5)
 _BLOCK_ROWS = 256
+_X_LABEL = "p, where k1 = k2^p"
 _RIVALS = {"product": "product", "flat": "polynomial"}
 """Each scheme's row in Table I."""
 
@@ -39,7 +40,7 @@ def decoding_in_turn_s(experiment: Experiment, scheme: int) -> float:
 
 
 def guideline(runs: Runs, k2: int = _K2, powers: tuple[float, ...] = _POWERS) -> Exhibit:
-    """Measured decoding of three codes as k1 = k2^p grows."""
+    """How much the hierarchical code gains in decoding time."""
     rows: list[dict[str, Cell]] = []
     for part, p in enumerate(powers):
         k1 = round(k2**p)
@@ -69,24 +70,31 @@ def guideline(runs: Runs, k2: int = _K2, powers: tuple[float, ...] = _POWERS) ->
     )
     trend = "rises at every step" if (np.diff(measured) > 0).all() else "does not rise at every step"
     findings = [
-        f"The gain in decoding time over the product code {trend} of p: "
-        f"it is {measured[0]:.3g} at p = {powers[0]:g} and {measured[-1]:.3g} at p = {powers[-1]:g}. "
-        "The paper's guideline is that it rises.",
-        f"At p = {powers[-1]:g} the hierarchical code decodes in {in_parallel:.3g} ms, and in "
-        f"{in_turn:.3g} ms if the racks and the master take turns on one core. So decoding side by side "
-        f"gains {in_turn / in_parallel:.3g} times, which is the gain that Table I counts. The other "
-        f"{product / in_turn:.3g} times come from how the product code is peeled here.",
-        "Times are numpy calls timed on one core here. Table I counts k^2 for a decode, as with β = 2.",
-        "The flat code is the mds scheme, in the polynomial code's place.",
+        f"The hierarchical code decodes {measured[0]:.3g} times as fast as the product code at "
+        f"p = {powers[0]:g}, and {measured[-1]:.3g} times at p = {powers[-1]:g}. The paper expects this gain "
+        f"to rise with p. Here it {trend}.",
+        f"At p = {powers[-1]:g}, a factor of {in_turn / in_parallel:.3g} comes from the racks decoding in "
+        f"parallel: {in_parallel:.3g} ms, against {in_turn:.3g} ms on one core. That is the gain which the "
+        f"paper counts. The remaining factor of {product / in_turn:.3g} comes from the difference between "
+        "rackemu's two decoders.",
+    ]
+    notes = [
+        f"The hierarchical code needs k2 = {k2} of {2 * k2} racks, and half of the workers in each. That "
+        "half is k1 = k2^p, so racks grow with p. The product code has the same grid of workers.",
+        '"flat" is one MDS code over all the workers. It stands for the paper\'s polynomial code.',
+        "The times are of numpy calls, on one core of this machine.",
+        '"Table I, product" is the gain that the hierarchical paper predicts, with k^2 operations to decode '
+        "k results (β = 2).",
     ]
     return Exhibit(
-        f"Past the papers: decoding (2 k1, k1) x ({2 * k2}, {k2}) codes, with k1 = {k2}^p",
+        "Beyond the papers: the hierarchical code's decoding time as its racks grow",
         rows,
         [
-            Plot(f"Time to decode, k2 = {k2}", "p", "ms", times, log_y=True),
-            Plot("The hierarchical code's gain", "p", "rival's decoding over its own", gains, log_y=True),
+            Plot(f"Time to decode, k2 = {k2}", _X_LABEL, "time (ms)", times, log_y=True),
+            Plot("The hierarchical code's gain", _X_LABEL, "speed-up in decoding", gains, log_y=True),
         ],
         findings,
+        notes,
         digits=3,
         unshown=["workers", f"{IN_TURN} ms", "gain over flat", "Table I, flat"],
     )

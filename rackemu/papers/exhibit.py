@@ -28,6 +28,10 @@ class Estimate(NamedTuple):
 
 
 Cell = str | float | Estimate | None
+SOURCES = (
+    '"Monte Carlo" is from random samples of the paper\'s model, and "emulated" from runs of the emulator. '
+    "± is a 95% interval."
+)
 
 
 @dataclass(frozen=True)
@@ -37,14 +41,16 @@ class Exhibit:
     """Each has the same headings."""
     panels: Sequence[Panel]
     findings: Sequence[str]
-    """Sentences made from the figures."""
+    """What the figures show, the main point first."""
+    notes: Sequence[str]
+    """How to read the table: its terms, its units and its method."""
     digits: int = 4
     """Significant digits on the terminal."""
     unshown: Sequence[str] = ()
     """Headings that go only into files, so that the terminal's table fits 80 columns."""
 
     def to_json(self) -> dict[str, Any]:
-        return {"title": self.title, "rows": self.records(), "findings": self.findings}
+        return {"title": self.title, "rows": self.records(), "findings": self.findings, "notes": self.notes}
 
     def records(self) -> list[dict[str, Any]]:
         """The rows, with each margin in a column of its own."""

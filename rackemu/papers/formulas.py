@@ -3,9 +3,11 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from rackemu.errors import InputError
 from rackemu.papers.assumptions import Broken, PaperModel
 from rackemu.runs.experiment import Experiment
 from rackemu.runs.result import FORMAT, Result, SchemeResult
+from rackemu.scenario import Scenario
 from rackemu.theory.formula import Formula, Shifted, Times
 
 
@@ -28,6 +30,14 @@ class Prediction:
             "broken": list(map(asdict, self.broken)),
             "emulated": emulated,
         }
+
+
+def require_one_product(scenario: Scenario) -> None:
+    if scenario.job.iterations:
+        raise InputError(
+            f'job.kind = "{scenario.job.kind}" has iterations, but the papers\' formulas are for a single '
+            'product; use "matvec" or "matmul"'
+        )
 
 
 def predict(experiment: Experiment, result: Result) -> list[Prediction]:

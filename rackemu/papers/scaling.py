@@ -11,7 +11,9 @@ from rackemu.figure import Plot, Series
 from rackemu.papers.decoding import IN_TURN, decoding_in_turn_s, decoding_s
 from rackemu.papers.exhibit import Cell, Exhibit
 from rackemu.papers.runs import Runs
+from rackemu.runs.verdict import listed
 from rackemu.timeline import Phase
+from rackemu.units import show_time
 
 _FILE = "scaling.toml"
 _D = 4
@@ -20,7 +22,7 @@ _COSTS = ("encode", "communicate", "decode")
 
 
 def scaling(runs: Runs, sides: tuple[int, ...] = _SIDES) -> Exhibit:
-    """Measured encode, communicate and decode times against N."""
+    """How the measured costs grow with the number of workers."""
     workers = np.array(sides) ** _D
     measured = [_measure(runs, n, part, len(sides)) for part, n in enumerate(sides)]
     counted = [theory.cost_table(n, n - 1, _D, rows=1, columns=1) for n in sides]
@@ -42,19 +44,38 @@ def scaling(runs: Runs, sides: tuple[int, ...] = _SIDES) -> Exhibit:
                     Series(f"{name}, Table III (scaled to fit)", workers, scaled, "dashed", colour=colour)
                 )
             rows.append({"cost": cost, "scheme": name, **dict(zip(by_size, times_ms)), **growth})
-        panels.append(Plot(f"Time to {cost}, d = {_D}, r = 1", "workers N", "ms", series, True, True))
+        panels.append(Plot(f"Time to {cost}, d = {_D}, r = 1", "workers N", "time (ms)", series, True, True))
+    largest = {name: dict(zip(_COSTS, times_s)) for name, times_s in measured[-1].items()}
+
+    def times_at_largest(cost: str) -> str:
+        names = "product", "hierarchical", "reed-solomon"
+        return listed([f"{show_time(largest[name][cost])} for {name}" for name in names], "and")
+
+    growths = [f"N^{row['growth']:g} to {row['cost']}" for row in rows if row["scheme"] == "product"]
     findings = [
-        "Growth is the power of N that fits best. Beside it is the growth of Table III's corrected counts.",
-        "Encoding and decoding are numpy calls timed on one core here; with no code they take no time.",
-        "Reed-Solomon is played by the mds scheme, which solves a dense system where the paper interpolates.",
-        "The hierarchical code's racks encode and decode side by side; in turn, one core does every decode.",
-        "Communication is emulated, with tree multicast, until the last worker has its chunks.",
+        "The product-code paper says that its code's costs do not grow with the number of workers, N. "
+        f"Here the times grow as {listed(growths, 'and')}.",
+        f"On {workers[-1]:,} workers, decoding takes {times_at_largest('decode')}.",
+        f"Encoding takes {times_at_largest('encode')}.",
+        f"Sending the chunks takes {times_at_largest('communicate')}.",
+    ]
+    notes = [
+        f"The matrices keep their size while the workers grow from N = {workers[0]:,} to {workers[-1]:,}. "
+        f"The product code has {_D} axes and one parity in each line. The other codes have as many parities.",
+        '"growth" is the power of N that fits the times best: 0 is constant, and 1 is in proportion to N. '
+        '"Table III" is the same for the product-code paper\'s counts, with their misprints corrected.',
+        "Encoding and decoding are numpy calls, timed on one core of this machine. Communication is "
+        "emulated with tree multicast, until the last worker has its chunks.",
+        f'The hierarchical code\'s racks encode and decode in parallel. "{IN_TURN}" is the time if one core '
+        "did all the decoding.",
+        "reed-solomon is run as the mds scheme, which solves a dense system where the paper interpolates.",
     ]
     return Exhibit(
-        f"Past the papers: coding and traffic against N, d = {_D}, r = 1",
+        "Beyond the papers: how the costs of coding grow with the number of workers",
         rows,
         panels,
         findings,
+        notes,
         digits=3,
         unshown=by_size[1:-1],
     )

@@ -17,6 +17,7 @@ def weighed(
     schemes: Mapping[str, Tradeoff],
     emulated: Mapping[str, Estimate],
     findings: Sequence[str],
+    notes: Sequence[str],
 ) -> Exhibit:
     """Lines from the formulas, and points from the emulated times with the same costs added."""
     leads = leaders(schemes)
@@ -36,14 +37,13 @@ def weighed(
     y_range = 0.7 * min(times), 4 * max(times)
     plot = Plot(title, weight, f"{y_label} (points: emulated)", series, True, True, y_range=y_range)
     rows = [dict(zip(columns, cells)) for cells in zip(*columns.values())]
-    return Exhibit(title, rows, [plot], findings, unshown=unshown)
+    return Exhibit(title, rows, [plot], findings, notes, unshown=unshown)
 
 
 def who_leads(schemes: Mapping[str, Tradeoff], weight: str) -> str:
-    *earlier, last = leaders(schemes)
-    return ", ".join(
-        [*(f"{lead.scheme} up to {weight} = {lead.high:.4g}" for lead in earlier), f"then {last.scheme}"]
-    )
+    first, *later = leaders(schemes)
+    turns = (f" up to {weight} = {lead.low:.4g}, then {lead.scheme}" for lead in later)
+    return f"{first.scheme} is fastest{''.join(turns)}"
 
 
 def with_times(schemes: Mapping[str, Tradeoff], times: Mapping[str, Estimate]) -> dict[str, Tradeoff]:

@@ -9,6 +9,7 @@ from rackemu.figure import HeatMap
 from rackemu.papers.exhibit import Cell, Exhibit
 from rackemu.papers.runs import Outcomes, Runs
 from rackemu.runs.statistics import speedup
+from rackemu.runs.verdict import listed
 
 _FILE = "winners.toml"
 
@@ -31,7 +32,7 @@ class _Race:
 
 
 def winners(runs: Runs, settings: dict[str, Any] | None = None) -> Exhibit:
-    """The fastest scheme over uplink rate and straggler severity."""
+    """Which scheme wins with shared links and real coding costs."""
     scenario = runs.experiment(_FILE, settings).scenario
     uplinks, severities = scenario.sweep["cluster.uplink"], scenario.sweep["stragglers.slowdown.mean"]
     kind_of = {scheme.name: scheme.kind for scheme in scenario.scheme}
@@ -67,18 +68,35 @@ def winners(runs: Runs, settings: dict[str, Any] | None = None) -> Exhibit:
         [[race.best_ms["hierarchical"] / race.best_ms["product"] for race in races] for races in grid]
     )
     ratio_labels = [[f"{ratio:.2f}" for ratio in row] for row in ratios]
-    axes = "uplink", "severity: a slowdown is 1 + Exp with this mean", uplinks, list(map(str, severities))
+    axes = "uplink rate", "severity of the stragglers", uplinks, list(map(str, severities))
     panels = [
         HeatMap("The fastest scheme (? marks a lead within the noise)", *axes, fastest, "", kinds, labels),
-        HeatMap("Hierarchical time over product time", *axes, ratios, "ratio of means", (), ratio_labels),
+        HeatMap(
+            "The hierarchical code's time, divided by the product code's",
+            *axes,
+            ratios,
+            "ratio of means",
+            (),
+            ratio_labels,
+        ),
     ]
     wins = np.bincount(np.ravel(fastest), minlength=len(kinds))
     errors = [error for races in grid for race in races for error in race.errors]
+    won = (f"{kinds[at]} in {wins[at]}" for at in np.argsort(-wins, kind="stable") if wins[at])
+    coded = sum(race.is_coded for races in grid for race in races)
     findings = [
-        "A code's lead is over the best scheme without one, and the other way round; ? is within the noise.",
-        f"Settings won: {', '.join(f'{kind} {count}' for kind, count in zip(kinds, wins) if count)}.",
-        f"Hierarchical coding takes {ratios.min():.2f} to {ratios.max():.2f} times the product code's time.",
-        f"All {len(errors):,} trials used real arithmetic; the largest error was {max(errors):.0e}.",
+        f"A code is fastest in {coded or 'none'} of the {len(rows)} settings. "
+        f"The fastest scheme is {listed(list(won), 'and')}.",
+        f"The hierarchical code takes {ratios.min():.2f} to {ratios.max():.2f} times as long as the product "
+        "code.",
     ]
-    title = "Past the papers: the fastest scheme with shared links and measured coding"
-    return Exhibit(title, rows, panels, findings, digits=3, unshown=[f"{kind} (ms)" for kind in kinds])
+    notes = [
+        "Each worker is slowed by a factor of 1 plus an exponential, whose mean is the severity. "
+        "dynamic is work stealing, with no code.",
+        '"lead" is the fastest scheme\'s speed-up over its rival, which is named under "over". A code\'s '
+        "rival is the best scheme without a code, and any other scheme's is the best code. A ? marks a lead "
+        "that is within the noise.",
+        f"All {len(errors):,} trials used real arithmetic. The largest relative error was {max(errors):.0e}.",
+    ]
+    title = "Beyond the papers: the fastest scheme with shared links and measured coding"
+    return Exhibit(title, rows, panels, findings, notes, digits=3, unshown=[f"{kind} (ms)" for kind in kinds])

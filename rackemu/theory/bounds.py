@@ -25,11 +25,12 @@ def lower_bound(groups: Groups, k2: int, mu1: float, mu2: float) -> float:
     states = int((opens_at[-1] + 1 - opens_at[:k2]).sum())
     if states > limits.CHAIN_STATES:
         raise InputError(
-            f"the lower bound's chain has {states:,} states; the limit is {limits.CHAIN_STATES:,}"
+            f"the lower bound's Markov chain would have {states:,} states; "
+            f"the limit is {limits.CHAIN_STATES:,}"
         )
     if opens_at[-1] > limits.CHAIN_WORKERS:
         raise InputError(
-            f"the k1 add up to {opens_at[-1]:,}; the lower bound's limit is {limits.CHAIN_WORKERS:,}"
+            f"the racks' k1 add up to {opens_at[-1]:,}; the lower bound's limit is {limits.CHAIN_WORKERS:,}"
         )
     finished = np.arange(opens_at[-1] + 1)
     opened = np.searchsorted(opens_at, finished, side="right") - 1.0

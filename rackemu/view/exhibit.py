@@ -7,17 +7,27 @@ from rich.console import Group, RenderableType
 
 from rackemu.outputs import Outputs
 from rackemu.papers.exhibit import Cell, Estimate, Exhibit
+from rackemu.view.bullets import bullets
 from rackemu.view.comparison import Sheet, table
 from rackemu.view.csvfile import write_csv
 from rackemu.view.figure import save_figure
 from rackemu.view.terminal import plain
+from rackemu.view.trimmed import Trimmed
 
 
 def exhibit_view(exhibit: Exhibit) -> RenderableType:
     first, *header = (heading for heading in exhibit.rows[0] if heading not in exhibit.unshown)
     rows = [[_show(row[heading], exhibit.digits) for heading in (first, *header)] for row in exhibit.rows]
-    return Group(
-        plain(exhibit.title, "bold"), table(Sheet(first, header, rows)), *map(plain, exhibit.findings)
+    return Trimmed(
+        Group(
+            plain(exhibit.title, "bold"),
+            "",
+            *map(plain, exhibit.findings),
+            "",
+            table(Sheet(first, header, rows)),
+            "",
+            bullets(exhibit.notes),
+        )
     )
 
 

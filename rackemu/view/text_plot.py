@@ -54,6 +54,8 @@ def text_plot(
         body = (cells.get((row, column), " ") for column in range(span))
         lines.append(Text.assemble((f"{label:>{_MARGIN}} | ", "dim"), *body))
         lines[-1].rstrip()
+    if any(letter == "*" for letter, _ in marks.values()):
+        legend.append("* ", "bold").append("several schemes   ")
     legend.append("log scale" if is_log else "", "dim").rstrip()
     return [*lines, _tick_line(list(ticks), columns), legend]
 

@@ -14,30 +14,53 @@ from rackemu.view.comparison import Sheet, setting, table
 from rackemu.view.terminal import plain
 from rackemu.view.trimmed import Trimmed
 
+_METHODS = {
+    "order statistic": "the formula is the exact mean wait for the results that it needs",
+    "exact E[T]": "the formula is the exact mean, by numerical integration",
+    "sampled peeling": "the formula is the mean of random samples, each decoded by peeling",
+}
 _OTHERS = {
-    "lower_bound_s": "lower bound",
-    "lemma2_s": "Lemma 2",
-    "theorem2_s": "Theorem 2",
-    "k_prime": "K'",
-    "k_prime_s": "time by K'",
-    "k_prime_finite": "finite-n estimate",
+    "lower_bound_s": "The paper's lower bound is {}.",
+    "lemma2_s": "Its upper bound in Lemma 2 is {}.",
+    "theorem2_s": "Its bound for large racks, Theorem 2, is {}.",
+    "k_prime": "The paper estimates that it needs {} results (K').",
+    "k_prime_s": "Waiting for that many takes {}.",
+    "k_prime_finite": "Our estimate for a grid of this size is {} results.",
 }
 
 
 def theory_view(result: Result, predictions: Sequence[Prediction]) -> RenderableType:
     header = ["formula", "emulated", "95% ±", "ratio", "results: formula", "emulated"]
     report = Group(
+        plain(_verdict(predictions), "bold"),
+        "",
         *(plain(line, "dim") for line in setting(result)),
         "",
         table(Sheet("Mean time", header, list(map(_row, predictions)))),
-        "",
-        plain("In the papers' terms", "bold"),
-        bullets([f"{prediction.emulated.name}: {_terms(prediction)}." for prediction in predictions]),
+        plain("The ratio is emulated / formula. The last two columns count the results needed.", "dim"),
         "",
         *_assumptions(predictions),
-        *map(plain, result.notes),
+        plain("How each scheme was modelled", "bold"),
+        bullets([f"{prediction.emulated.name}: {_terms(prediction)}" for prediction in predictions]),
+        *(["", bullets(result.notes)] if result.notes else []),
     )
     return Trimmed(report)
+
+
+def _verdict(predictions: Sequence[Prediction]) -> str:
+    if not any(prediction.formula for prediction in predictions):
+        return "The papers have no formula for any of these schemes."
+    broken = {one.assumption for prediction in predictions for one in prediction.broken}
+    assumptions = f"The scenario {f'breaks {len(broken)}' if broken else 'keeps all'} of their assumptions."
+    if not (ratios := sorted(filter(None, map(_ratio, predictions)))):
+        return f"No emulated time can be compared with the papers' formulas. {assumptions}"
+    spread = " to ".join(dict.fromkeys(f"{ratio:.2f}" for ratio in (ratios[0], ratios[-1])))
+    return f"The job takes {spread} times as long as the papers predict. {assumptions}"
+
+
+def _ratio(prediction: Prediction) -> float | None:
+    formula, mean_s = prediction.formula, prediction.emulated.total_s.mean
+    return mean_s / formula.total_s if formula and formula.total_s and mean_s is not None else None
 
 
 def _row(prediction: Prediction) -> list[str]:
@@ -48,7 +71,7 @@ def _row(prediction: Prediction) -> list[str]:
         _time(formula.total_s if formula else None),
         _time(mean_s),
         _time(interval[1] - mean_s if interval and mean_s is not None else None),
-        f"{mean_s / formula.total_s:.2f}" if formula and formula.total_s and mean_s is not None else "-",
+        "-" if (ratio := _ratio(prediction)) is None else f"{ratio:.2f}",
         _count(formula.results_needed if formula else None),
         _count(emulated.results_needed),
     ]
@@ -56,15 +79,14 @@ def _row(prediction: Prediction) -> list[str]:
 
 def _terms(prediction: Prediction) -> str:
     if not (formula := prediction.formula):
-        return "the papers have no formula for it"
-    link = f" and a link {_shifted(prediction.link_s)}" if prediction.link_s else ""
-    others = [
-        f"{_OTHERS[name]} {(_time if name.endswith('_s') else _count)(value)}"
+        return "the papers have no formula for it."
+    link = f", and sending a rack's result takes {_shifted(prediction.link_s)}" if prediction.link_s else ""
+    others = (
+        _OTHERS[name].format((_time if name.endswith("_s") else _count)(value))
         for name, value in formula.others.items()
-    ]
-    return f"{formula.method}, where a worker takes {_shifted(prediction.worker_s)}{link}" + (
-        f"; {', '.join(others)}" if others else ""
     )
+    worker = f"A worker takes {_shifted(prediction.worker_s)}{link}."
+    return " ".join([f"{_METHODS[formula.method]}.", worker, *others])
 
 
 def _assumptions(predictions: Sequence[Prediction]) -> Iterator[RenderableType]:
@@ -77,11 +99,10 @@ def _assumptions(predictions: Sequence[Prediction]) -> Iterator[RenderableType]:
     for broken, schemes in names.items():
         where = "" if len(schemes) == len(modelled) else f" ({', '.join(schemes)})"
         reasons.setdefault(broken.assumption, []).append(broken.reason + where)
-    if modelled and not reasons:
-        yield plain("The scenario keeps every assumption of the papers.", "bold")
     for assumption, found in reasons.items():
-        yield plain(f"The papers assume that {assumption}, but here", "bold")
+        yield plain(f"The papers assume that {assumption}, but here:", "bold")
         yield bullets(found)
+        yield ""
 
 
 def _shifted(time_s: Shifted) -> str:

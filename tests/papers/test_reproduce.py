@@ -5,6 +5,7 @@ import re
 import pytest
 from pytest import approx
 
+from rackemu.papers import hierarchical
 from rackemu.papers.catalogue import EXHIBITS, Runs, chosen
 from rackemu.papers.decoding import guideline
 from rackemu.papers.scaling import scaling
@@ -16,6 +17,12 @@ from rackemu.view.terminal import console
 @pytest.fixture(scope="module")
 def runs():
     return Runs(trials=1)
+
+
+@pytest.fixture(autouse=True)
+def few_samples(monkeypatch):
+    """No test here reads the figures that they give. tests/theory checks the samplers."""
+    monkeypatch.setattr(hierarchical, "_SAMPLES", 100)
 
 
 def by_first_cell(exhibit):
@@ -38,7 +45,9 @@ def test_figure_6a_as_a_table_a_plot_and_a_csv_file(cli, tmp_path, papers):
 
 
 def test_figure_6b_is_the_large_rack(runs):
-    assert by_first_cell(EXHIBITS["hierarchical-fig6b"](runs))[1]["exact"] == approx(0.1691578205)
+    exhibit = hierarchical.figure_6b(runs, outers=[1])
+    assert by_first_cell(exhibit)[1]["exact"] == approx(0.1691578205)
+    assert float(re.search(r"emulator is within (\S+) s of eq", " ".join(exhibit.findings))[1]) < 1e-12
 
 
 def test_real_peeling_wins_a_range_of_lambda(runs):
@@ -48,8 +57,9 @@ def test_real_peeling_wins_a_range_of_lambda(runs):
     assert table["polynomial"]["emulated"] == approx(0.2877, abs=0.013)
     figure = EXHIBITS["hierarchical-fig7"](runs)
     weights = [list(map(float, re.findall(r"λ = ([^,]+),", finding))) for finding in figure.findings]
-    assert weights[0] == approx([7.261e-9, 5.128e-6], rel=1e-3, abs=0)
-    assert weights[1] == approx([3.723e-9, 7.784e-8, 5.128e-6], rel=0.01, abs=0)
+    assert weights[0] == [7.8e-8]
+    assert weights[1] == approx([7.261e-9, 5.128e-6], rel=1e-3, abs=0)
+    assert weights[2] == approx([3.723e-9, 7.784e-8, 5.128e-6], rel=0.01, abs=0)
     assert by_first_cell(figure)[1e-8]["fastest"] == "peeled product"
 
 
@@ -91,7 +101,8 @@ def test_with_a_free_network_work_stealing_beats_the_codes_under_severe_straggle
     assert severe["fastest"] == "dynamic"
     assert exhibit.panels[0].values[0] == [0]
     console().print(exhibit_view(exhibit))
-    assert "32 Gbit/s     0.001" in capsys.readouterr().out
+    out = capsys.readouterr().out
+    assert out.index("A code is fastest in none of the 2 settings") < out.index("32 Gbit/s     0.001")
 
 
 def test_scaling_measures_each_cost(runs):

@@ -1,5 +1,6 @@
 import json
 import math
+import re
 
 import numpy as np
 import pytest
@@ -90,7 +91,7 @@ def test_flat_schemes_scale_with_their_share_of_the_job(theory_of):
             "times are independent",
             "uplink",
         ),
-        (["job.work=1 s", "scheme.0.inner=[1, 2, 3]"], "workers are alike", "3x the shortest"),
+        (["job.work=1 s", "scheme.0.inner=[1, 2, 3]"], "workers are alike", "3x as long as the shortest"),
         (["cluster.uplink=1 kbit/s"], "the network is free", "sending takes"),
         (["cluster.latency=1 s"], "the network is free", "sending takes"),
         (
@@ -130,6 +131,19 @@ def test_the_table_shows_failed_trials_and_schemes_without_a_formula(cli, scenar
     schemes = 'scheme=[{kind="uncoded", name="[red]"}, {kind="speculative"}]'
     status, out, _ = cli("theory", scenario, "--set", schemes, "--set", 'fault={kind="crash", rack=0}')
     assert status == 0
-    assert "[red]: order statistic, where a worker takes Exp(mean 1 s)" in out
+    assert re.search(r"\[red\]: the formula is .* A worker takes Exp\(mean 1 s\)", " ".join(out.split()))
     assert "speculative: the papers have no formula for it" in out
     assert "1 of 1 trials did not complete" in out
+
+
+def test_the_verdict_comes_first(cli, scenario):
+    """The one worker computes for 8 s, and its result then takes 2 s on each of three links."""
+    one = "cluster.racks=1", "cluster.workers=1", 'scheme={kind="uncoded"}', "job.preloaded=all"
+    settings = *one, "stragglers={}", "job.work=8 s", "cluster.latency=2 s"
+    out = " ".join(cli("theory", scenario, *(f"--set={setting}" for setting in settings))[1].split())
+    assert out.startswith("The job takes 1.75 times as long as the papers predict. The scenario breaks 1 of")
+
+
+def test_a_job_with_iterations_is_not_held_against_the_formula_for_one_product(cli, scenario):
+    status, _, err = cli("theory", scenario, "--set", "job.kind=least_squares", "--set", "job.iterations=3")
+    assert status == 2 and "formulas are for a single product" in " ".join(err.split())

@@ -87,6 +87,12 @@ def test_perfetto_counters_add_up_to_the_bytes_sent(export):
         assert np.diff(times_us) @ shares[:-1] * 8e-8 == pytest.approx(size_bytes, rel=1e-4)
 
 
+def test_perfetto_has_a_slice_for_each_round(export, iterated):
+    events = json.loads(export(iterated, "--perfetto"))["traceEvents"]
+    rounds = [(e["name"], e["ts"], round(e["dur"])) for e in events if e.get("cat") == "round"]
+    assert rounds == [("round 1", 0, 2e6), ("round 2", 2e6, 2e6), ("round 3", 4e6, 2e6)]
+
+
 def test_csv_holds_spans_and_trials(export, race, wired):
     rows = csv.DictReader(
         export(race, "--spans-csv", "--scheme", "uncoded", "--trial", "slowest").splitlines()

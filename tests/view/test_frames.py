@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -111,7 +112,7 @@ def test_activities_differ_in_colour_and_in_glyph_even_in_ascii():
 def test_the_race_says_who_won_and_why(race):
     text = "\n".join(screen(timelines_of(race), 200, 60))
     assert re.search(r"uncoded +✓ 10 s +waited 10 s for worker 2\n", text)
-    assert re.search(r"hierarchical +✓ 3 s +3.33x as fast as uncoded .* left 3 tasks behind\n", text)
+    assert re.search(r"hierarchical +✓ 3 s +3.33x as fast as uncoded .* cancelled 3 tasks\n", text)
     assert len(re.findall(r"submaster .* 2/2\n", text)) == 3
 
 
@@ -173,7 +174,7 @@ def test_every_kind_of_scheme_fits_every_window(settings):
 
 
 def test_schemes_past_the_last_line_are_counted(race):
-    assert screen(timelines_of(race) * 3, 80, 8)[0].startswith("3 more do not fit")
+    assert screen(timelines_of(race) * 3, 80, 8)[0].startswith("no room for 3 more schemes")
 
 
 def test_the_grid_fills_and_peels():
@@ -195,8 +196,8 @@ def test_the_typical_trial_is_near_every_schemes_median_and_a_failure_is_the_slo
 
 
 def test_a_task_cut_short_gives_a_lower_bound():
-    assert "2.8x its nominal 4 s" in describe_span(by_hand(), 4).split(", ")
-    assert ">1.8x its nominal 4 s" in describe_span(by_hand(), 5).split(", ")
+    assert "2.8x its normal 4 s" in describe_span(by_hand(), 4).split(", ")
+    assert ">1.8x its normal 4 s" in describe_span(by_hand(), 5).split(", ")
 
 
 def test_a_huge_slowdown_fits_the_margin():
@@ -213,8 +214,25 @@ def test_a_crowded_picture_names_the_worst_straggler(tmp_path):
     assert "16.0x slow" in timeline_svg([timeline], "")
 
 
+def test_a_job_with_iterations_shows_its_rounds_and_all_its_waits(iterated):
+    timeline = iterated.timeline("uncoded")
+    assert "3 rounds, of which the first took 2 s · waited 3 s for worker 1" in screen([timeline], 120)[2]
+    assert "round 2: the master has 1 result and needs 2" in screen([timeline], 120, now_s=3.5)[2]
+    assert re.search(r'<path d="(M[^M"]+){2}"[^>]*><title>a round starts', timeline_svg([timeline], ""))
+    last_wait = np.flatnonzero(timeline.spans["critical"] & (timeline.spans["phase"] == Phase.COMPUTE))[-1]
+    spans = timeline.spans.copy()
+    spans["node"][last_wait] = 0
+    assert "waited 3 s for 2 workers" in screen([replace(timeline, spans=spans)], 120)[2]
+
+
+def test_the_masters_encoding_shows_through_the_chunks_that_it_sends():
+    sends = np.array([(4, 0, Phase.DISTRIBUTE, Status.DONE, False, 0, 5, 0, 1e6)] * 100, SPAN)
+    timeline = replace(by_hand(), spans=np.append(sends, by_hand().spans))
+    assert " ▒▒━━━ " in screen([timeline], ONE_SECOND_A_COLUMN)[3]
+
+
 def test_a_tie_is_called_one(race):
-    assert "level with hierarchical" in "".join(screen(timelines_of(race)[1:]))
+    assert "3 s      as fast as hierarchical" in "".join(screen(timelines_of(race)[1:]))
 
 
 def test_the_grid_accounts_for_results_that_came_after_it_was_full():

@@ -145,7 +145,7 @@ def test_work_against_traffic(wired):
 
 
 def test_a_figure_with_no_points_says_why(jittery):
-    assert "p99 takes 300" in jittery.figure("redundancy", "p99").axes[0].texts[0].get_text()
+    assert "p99 needs 300" in jittery.figure("redundancy", "p99").axes[0].texts[0].get_text()
 
 
 def test_a_pdf_is_one_column_wide_with_truetype_fonts(wired):

@@ -8,7 +8,7 @@ Times are microseconds, cut to whole nanoseconds, so a slice ends 1 ns early les
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from heapq import heappush, heapreplace
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ import numpy as np
 
 from rackemu.timeline import PHASES, Phase, Status, Timeline
 from rackemu.view.terminal import plain
+from rackemu.view.timeline.captions import round_starts_s
 
 Event = dict[str, Any]
 Track = dict[str, int]
@@ -59,6 +60,7 @@ class _Trace:
                 start, end = _ns(start_s), _ns(min(end_s, timeline.end_s))
                 name = "crashed" if is_crash else "paused"
                 yield _slice(name, "fault", self._free_track(node, "fault", start, end), start, end)
+        yield from self._rounds()
         yield from self._counters()
         yield from self._names()
 
@@ -104,6 +106,13 @@ class _Trace:
         source, target = (marks, track) if is_outward else (track, marks)
         yield {**arrow, **source, "ph": "s", "ts": start / 1000}
         yield {**arrow, **target, "ph": "f", "bp": "e", "ts": time / 1000}
+
+    def _rounds(self) -> Iterator[Event]:
+        timeline = self._timeline
+        if len(starts_s := round_starts_s(timeline)) > 1:
+            track = self._track(timeline.master, "rounds")
+            for number, (start_s, end_s) in enumerate(pairwise([*starts_s.tolist(), timeline.end_s]), 1):
+                yield _slice(f"round {number}", "round", track, _ns(start_s), _ns(end_s))
 
     def _counters(self) -> Iterator[Event]:
         timeline = self._timeline

@@ -32,7 +32,9 @@ def result_plot(result: Result, kind: str, y: str | None = None) -> Plot:
     """The `"ccdf"` or `"cdf"`, or a point for each scheme with the measure `kind` on the horizontal axis."""
     if kind in ("ccdf", "cdf"):
         if y is not None:
-            raise InputError(f'a {kind} takes no y; for "{y}", name a measure for x, such as "redundancy"')
+            raise InputError(
+                f'a {kind} takes no y; to plot "{y}", give a measure for x, such as "redundancy"'
+            )
         return ccdf_plot(result) if kind == "ccdf" else replace(latency_plot(result), title="")
     if kind not in MEASURES:
         raise InputError(f'there is no figure "{kind}"; {suggestion(str(kind), ["ccdf", "cdf", *MEASURES])}')
@@ -99,7 +101,7 @@ def latency_plot(result: Result) -> Plot:
         y = [*[0] * len(done_s[:1]), *ranks, len(done_s)]
         series.append(Series(scheme.name, np.divide(x, unit_s), np.divide(y, scheme.trials), "steps"))
     is_log = is_spread([shortest_s, longest_s])
-    labels = f"total time ({unit})", "share of trials done"
+    labels = f"total time ({unit})", "share of trials finished"
     return Plot("How soon the job is done", *labels, series, log_x=is_log, y_range=(-0.02, 1.02))
 
 
@@ -114,7 +116,9 @@ def uplink_plot(timelines: Sequence[Timeline]) -> Plot:
         )
         for timeline in timelines
     ]
-    return Plot("The busiest uplink", f"time ({unit})", "% of its rate in use", series, y_range=(-2, 102))
+    return Plot(
+        "The busiest uplink", f"time ({unit})", "share of its rate in use (%)", series, y_range=(-2, 102)
+    )
 
 
 def svg_of(plot: Plot) -> str:

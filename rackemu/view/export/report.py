@@ -1,6 +1,5 @@
 """A result as HTML: its tables, and a report in one file that fetches nothing and runs nothing."""
 
-import re
 from base64 import b64encode
 from collections.abc import Sequence
 from html import escape
@@ -41,7 +40,8 @@ def report(result: Result, schemes: Sequence[str], pick: str) -> str:
         for each in PICKS
         if each != pick
     )
-    headline, *reason = re.split(r"(?<=\.) (?=It spends )", result.verdict, maxsplit=1)
+    first, stop, reason = result.verdict.partition(". ")
+    headline = first + stop.strip()
     return f"""{_OPENING}
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -51,24 +51,33 @@ def report(result: Result, schemes: Sequence[str], pick: str) -> str:
 <main>
 <p class="muted">rackemu report</p>
 <h1>{markup(headline)}</h1>
-<p class="lead">{markup("".join(reason))}</p>
+<p class="lead">{markup(reason)}</p>
 {"".join(f'<p class="muted">{markup(line)}</p>' for line in setting(result))}
 {"".join(times)}
+<p class="muted">A trial is one run of the job. p50 is the median time, and p99 is the time within which 99%
+of the trials finish. A speed-up is against the first scheme.</p>
 {_notes(result)}
 {_assumptions(result)}
-<h2>Timeline</h2>
+<h2>Timeline of one trial</h2>
+<p class="muted">Time runs to the right, and each lane is a node or a group of nodes. A task is drawn as
+compute for its normal time, and as straggling after that.</p>
 {pictures[pick]}{others}
-<h2>Latency</h2>
+<h2>Latency over all trials</h2>
+<p class="muted">Each curve shows the share of a scheme's trials that have finished by each time. Further left
+is faster.</p>
 {_image(latency_plot(result))}
 <h2>Where the time goes</h2>
-<p class="muted">Means along the critical path, over completed trials. Compute includes straggling.</p>
+<p class="muted">Each bar is a scheme's mean time, split along the critical path: the chain of tasks and
+transfers that the answer waited for. Distribute is sending the inputs, and collect is sending the results
+back. Compute includes straggling. Only completed trials count.</p>
 {_phase_bars(result)}
 {phases}
-<h2>Link use</h2>
-<p class="muted">The plot is of {markup(which_trials(timelines[pick], pick))}. The table is of all trials.</p>
+<h2>Network use and other costs</h2>
+<p class="muted">An uplink joins a rack to the rest of the cluster. The plot shows how full the busiest one is
+in {markup(which_trials(timelines[pick], pick))}. The table covers all the trials.</p>
 {_image(uplink_plot(timelines[pick]))}
 {costs}
-<h2>The resolved scenario</h2>
+<h2>The scenario, with its defaults filled in</h2>
 <pre>{escape(tomli_w.dumps(without_folders(result.scenario)))}</pre>
 </main>
 </html>

@@ -3,7 +3,7 @@
 import time
 from typing import ClassVar
 
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
 from rich.segment import Segments
 from rich.table import Table
 from rich.text import Text
@@ -25,30 +25,40 @@ from rackemu.view.timeline.live import FRAME_S
 from rackemu.view.timeline.palette import MUTED, UPLINK
 
 KEYS: dict[str, dict[str, str]] = {
-    "space: pause, or play": {"space": "toggle_play"},
-    "left right: seek; with shift, ten times as far": {
+    "space: pause or play": {"space": "toggle_play"},
+    "left right: step back or forward in time; with shift, ten times as far": {
         "left": "seek -1",
         "right": "seek 1",
         "shift+left": "seek -10",
         "shift+right": "seek 10",
     },
-    "home end: the start, the end": {"home": "jump 0", "end": "jump 1"},
-    "+ -: zoom in, zoom out": {"plus,equals_sign": "magnify 2", "minus": "magnify 0.5"},
-    "< >: play slower, faster": {"less_than_sign": "hasten 0.5", "greater_than_sign": "hasten 2"},
-    "up down: choose a lane; a click chooses a lane and a time": {"up": "move -1", "down": "move 1"},
-    "enter esc: open the lane's racks or workers, go back": {"enter": "open", "escape,backspace": "back"},
-    "n p: the next span, the previous span, with its details": {"n": "step 1", "p": "step -1"},
-    "c: the critical path; n and p then follow it": {"c": "toggle_critical"},
-    "s S: the next scheme, the previous scheme, then all": {
+    "home end: go to the start or the end": {"home": "jump 0", "end": "jump 1"},
+    "+ -: zoom in or out": {"plus,equals_sign": "magnify 2", "minus": "magnify 0.5"},
+    "< >: play slower or faster": {"less_than_sign": "hasten 0.5", "greater_than_sign": "hasten 2"},
+    "up down: choose a lane, or click to choose a lane and a time": {"up": "move -1", "down": "move 1"},
+    "enter esc: open the lane to see its racks or workers, or go back": {
+        "enter": "open",
+        "escape,backspace": "back",
+    },
+    "n p: go to the lane's next or previous task or transfer": {"n": "step 1", "p": "step -1"},
+    "c: highlight the critical path; n and p then follow it": {"c": "toggle_critical"},
+    "s S: show the next or previous scheme alone, and then all again": {
         "s,tab": "switch_scheme 1",
         "S,shift+tab": "switch_scheme -1",
     },
-    "t: the typical, the median, the slowest trial": {"t": "switch_trial"},
-    "g: a product code's grid": {"g": "toggle_grid"},
+    "t: switch between the typical, median and slowest trials": {"t": "switch_trial"},
+    "g: show or hide a product code's grid of results": {"g": "toggle_grid"},
 }
 """By their line in the help: keys, and the `Explorer` method that each calls."""
+_READING = (
+    "Time runs to the right. Each lane is a node, or a group of nodes. A task is drawn as compute for its "
+    "normal time, and as straggling after that. The uplink lane shows how full the busiest uplink is.",
+    "In the right margin, 12/16 means that 12 results have arrived and 16 are needed. 3.2x slow is the "
+    "lane's worst slowdown so far, and > means that the task had not finished.",
+    "The critical path is the chain of tasks and transfers that the answer waited for.",
+)
 _HINTS = ("? help", "q quit", "space pause", "enter open", "s scheme", "t trial", "c critical", "+- zoom")
-_MORE_HINTS = ("n next span", "g grid", "r results", "esc back")
+_MORE_HINTS = ("n next", "g grid", "r results", "esc back")
 
 
 class Lanes(Widget):
@@ -152,10 +162,10 @@ class Viewer(App[None]):
 
     def action_help(self) -> None:
         table = Table.grid(padding=(0, 3))
-        for line in [*KEYS, "r: the results of all trials", "q: quit"]:
+        for line in [*KEYS, "r: compare the schemes over all the trials", "q: quit"]:
             keys, meaning = line.split(": ")
             table.add_row(Text(keys, f"bold {UPLINK}"), meaning)
-        self.push_screen(Sheet(table))
+        self.push_screen(Sheet(Group(table, *(f"\n{paragraph}" for paragraph in _READING))))
 
     def action_results(self) -> None:
         options = self._options.update_width(max(self.size.width - 4, 20))

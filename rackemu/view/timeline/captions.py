@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rackemu.arrays import Floats
 from rackemu.names import counted
 from rackemu.timeline import Phase, Status, Timeline
 from rackemu.units import show_bytes, show_time
@@ -15,6 +16,8 @@ from rackemu.view.timeline.palette import BAD, GOOD, MUTED, SLOW
 _WORTH_SAYING = 0.25
 """Of a trial's time."""
 _STRAGGLER = 1.5
+_SLIGHT_WAIT = 0.05
+"""A worker with a smaller share of the longest wait is not counted among those waited for."""
 _CAUSES = {
     "on the network": (Phase.DISTRIBUTE, Phase.COLLECT),
     "encoding": (Phase.ENCODE,),
@@ -43,7 +46,7 @@ def ending(timeline: Timeline) -> tuple[str, str]:
 def which_trials(timelines: Sequence[Timeline], pick: str = "") -> str:
     if len({timeline.trial for timeline in timelines}) > 1:
         return f"each scheme's {pick} trial"
-    same = ", the same for every scheme" if len(timelines) > 1 else ""
+    same = ", with the same stragglers for every scheme" if len(timelines) > 1 else ""
     which = f" ({pick})" if pick else ""
     return f"trial {timelines[0].trial}{which}{same}"
 
@@ -64,13 +67,19 @@ def _clauses(timeline: Timeline, first: Timeline, now_s: float) -> list[str]:
     is_rival = first is not timeline and first.trial == timeline.trial and has_ended(first, now_s)
     if is_rival and first.completed and first.end_s and timeline.end_s:
         ratio = first.end_s / timeline.end_s
-        times, pace = f"{max(ratio, 1 / ratio):.2f}x", "fast" if ratio >= 1 else "slow"
-        clauses.append(f"{'level with' if times == '1.00x' else f'{times} as {pace} as'} {first.scheme}")
+        times = f"{max(ratio, 1 / ratio):.2f}x"
+        pace = f"{times} as fast" if ratio >= 1 else f"{times} as long"
+        clauses.append(f"{'as fast' if times == '1.00x' else pace} as {first.scheme}")
+    if len(starts_s := round_starts_s(timeline)) > 1:
+        clauses.append(f"{len(starts_s):,} rounds, of which the first took {show_time(starts_s[1])}")
     path = timeline.spans[timeline.spans["critical"]]
     took_s = path["end_s"] - path["start_s"]
     late_s = np.where(path["phase"] == Phase.COMPUTE, took_s - path["nominal_s"], 0)
     if late_s.sum() > _WORTH_SAYING * timeline.end_s:
-        clauses.append(f"waited {show_time(late_s.max())} for {timeline.name(path['node'][late_s.argmax()])}")
+        waits_s = np.bincount(path["node"], late_s)
+        late = np.flatnonzero(waits_s > _SLIGHT_WAIT * waits_s.max())
+        whom = timeline.name(late[0]) if len(late) == 1 else f"{len(late):,} workers"
+        clauses.append(f"waited {show_time(waits_s[late].sum())} for {whom}")
     costs_s = {cause: took_s[np.isin(path["phase"], phases)].sum() for cause, phases in _CAUSES.items()}
     if costs_s[cause := max(costs_s, key=costs_s.__getitem__)] > 2 * _WORTH_SAYING * timeline.end_s:
         clauses.append(f"spent {costs_s[cause] / timeline.end_s:.0%} {cause}")
@@ -78,8 +87,25 @@ def _clauses(timeline: Timeline, first: Timeline, now_s: float) -> list[str]:
     if moved := int((timeline.spans["status"][timeline.moved] == Status.DONE).sum()):
         clauses.append(f"moved {counted(moved, 'task')}")
     if dropped := int((tasks == Status.CANCELLED).sum()):
-        clauses.append(f"left {counted(dropped, 'task')} behind")
+        clauses.append(f"cancelled {counted(dropped, 'task')}")
     return clauses
+
+
+def round_starts_s(timeline: Timeline) -> Floats:
+    """A job with iterations has several rounds. The master's count of results starts from 0 in each."""
+    rows = timeline.progress
+    starts_s: Floats = rows["time_s"][(rows["node"] == timeline.master) & (rows["have"] == 0)]
+    return starts_s
+
+
+def so_far(timeline: Timeline, now_s: float) -> tuple[float, str]:
+    """How far a trial that has not ended is: as a share of the results that it needs, and in words."""
+    if not (count := collected(timeline, now_s).get(timeline.master)):
+        return 0.0, ""
+    have, need = count
+    number = np.searchsorted(round_starts_s(timeline), now_s, "right")
+    prefix = f"round {number:,}: " if number > 1 else ""
+    return min(have / max(need, 1), 1), f"{prefix}the master has {counted(have, 'result')} and needs {need:,}"
 
 
 def collected(timeline: Timeline, now_s: float) -> dict[int, tuple[int, int]]:
@@ -132,10 +158,10 @@ def describe_span(timeline: Timeline, index: int) -> str:
     if span.peer:
         facts.append(show_bytes(span.size_bytes))
     elif took_s and not span.nominal_s:
-        facts.append("all of it delay")
+        facts.append("all of it a straggler's delay")
     elif took_s > span.nominal_s * 1.05:
         times = _multiple(took_s / span.nominal_s, span.status != "done")
-        facts.append(f"{times} its nominal {show_time(span.nominal_s)}")
+        facts.append(f"{times} its normal {show_time(span.nominal_s)}")
     if index in timeline.moved:
         facts.append("taken over from another worker")
     elif span.phase == "compute":
@@ -143,7 +169,7 @@ def describe_span(timeline: Timeline, index: int) -> str:
             timeline.spans["phase"] == Phase.COMPUTE
         )
         if own.sum() > 1:
-            facts.append(f"task {own[: index + 1].sum():,} of its {own.sum():,}")
+            facts.append(f"task {own[: index + 1].sum():,} of this worker's {own.sum():,}")
     if span.status != "done":
         facts.append(span.status)
     if span.critical:

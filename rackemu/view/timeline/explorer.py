@@ -71,12 +71,12 @@ class Explorer:
             use = timeline.uplink_use[sample : sample + 1, lane.racks.start : lane.racks.stop]
             out, back = use.max(axis=(0, 1), initial=0)
             whose = f"rack {lane.racks[0]}'s uplink" if len(lane.racks) == 1 else "the busiest uplink"
-            return f"{whose}: {out:.0%} in use outwards, {back:.0%} inwards"
+            return f"{whose}: {out:.0%} in use out of the rack, and {back:.0%} into it"
         mine = self._spans_in_lane()
         spans = timeline.spans[mine]
         current = mine[(spans["start_s"] <= self.now_s) & (self.now_s <= spans["end_s"])]
         if not len(current):
-            return "Nothing here at this time; n and p go to the next and the previous span."
+            return "This lane is idle now. Press n or p for its next or previous task or transfer."
         spans = timeline.spans[current]
         telling = current[np.lexsort((spans["end_s"], spans["peer"] < 0, spans["critical"]))[-1]]
         others = f" (and {len(current) - 1:,} more)" if len(current) > 1 else ""

@@ -9,6 +9,7 @@ import numpy as np
 from rich.segment import Segment
 from rich.style import Style
 
+from rackemu.names import counted
 from rackemu.timeline import Timeline
 from rackemu.units import show_time
 from rackemu.view.terminal import plain
@@ -166,7 +167,9 @@ def _paint(raster: Raster, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
 
 def _heading(scene: Scene, unseen: int, width: int) -> Line:
     clock = f"  {show_time(scene.now_s):>8}"
-    heading = (f"{unseen} more do not fit · " if unseen else "") + plain(scene.heading).plain
+    heading = (f"no room for {counted(unseen, 'more scheme')} · " if unseen else "") + plain(
+        scene.heading
+    ).plain
     return [*fit([ink(heading, MUTED)], width - len(clock), pad=True), ink(clock, "bold")]
 
 
@@ -195,9 +198,9 @@ def _title(scene: Scene, timeline: Timeline, width: int) -> Line:
         line.append(ink(f"{ending:9}  ", f"bold {colour}"))
         room = width - Segment.get_line_length(line)
         return [*line, ink(captions.why(timeline, scene.timelines[0], scene.now_s, room))]
-    have, need = captions.collected(timeline, scene.now_s).get(timeline.master, (0, 1))
-    filled = min(_BAR * have // max(need, 1), _BAR)
-    return [*line, ink("▰" * filled, GOOD), ink("▱" * (_BAR - filled), FAINT)]
+    share, words = captions.so_far(timeline, scene.now_s)
+    filled = int(_BAR * share)
+    return [*line, ink("▰" * filled, GOOD), ink("▱" * (_BAR - filled), FAINT), ink(f"  {words}", MUTED)]
 
 
 def _legend(timelines: Sequence[Timeline], width: int) -> list[Line]:

@@ -49,5 +49,5 @@ def draw_grid(grid: Grid, now_s: float, width: int, height: int) -> list[Line]:
     if late := ((grid.arrived_s <= now_s).sum() - arrived.sum()):
         lines.append([ink(f"  {late:,} came late", MUTED)])
     if block != (1, 1):
-        lines.append([ink(*_STATES["some known"]), ink(" part of {} x {}".format(*block), MUTED)])
+        lines.append([ink(*_STATES["some known"]), ink(" partly known {} x {}".format(*block), MUTED)])
     return lines

@@ -81,4 +81,4 @@ def frame(timelines: Sequence[Timeline], heading: str, length_s: float, screen: 
 
 def _pace(length_s: float, play_s: float) -> str:
     ratio = float(f"{max(play_s / length_s, length_s / play_s):.2g}")
-    return f"{'slowed' if play_s > length_s else 'sped up'} {ratio:,.12g}x"
+    return f"{'slowed down' if play_s > length_s else 'sped up'} {ratio:,.12g}x"

@@ -138,8 +138,9 @@ class _Votes:
 
         for activity, of_phase in ((Activity.ENCODE, Phase.ENCODE), (Activity.DECODE, Phase.DECODE)):
             at = np.flatnonzero(phase == of_phase)
-            # A submaster speaks for its whole rack.
+            # A submaster counts as its whole rack, and the master outweighs all the chunks that it sends.
             weights = np.where(node[at] < self._timeline.workers, 1.0, max(self._timeline.rack_sizes))
+            weights[node[at] == self._timeline.master] = len(spans)
             self._add(activity, lane[at], start[at], stop[at], weights)
 
         at = np.flatnonzero(status == Status.CANCELLED)

@@ -20,6 +20,8 @@ _MOST_LANES, _NODES_HEIGHT, _OWN_HEIGHT = 56, 126, 12
 _PAPER, _RULE, _INK = "#14161a", "#272b33", "#e6e6e6"
 _TITLE_CHARACTERS = 112
 _LEVELS = 10
+_ROUNDS_APART = 3
+"""In columns, on average."""
 _FONTS = "system-ui, Helvetica, Arial, sans-serif"
 
 
@@ -32,6 +34,7 @@ def timeline_svg(timelines: Sequence[Timeline], heading: str) -> str:
     bottom = 62 + panel_height * len(timelines)
 
     parts = [_text(_PAD, 27, heading, size=12), *_ruler(axis, bottom)]
+    parts.append(_text(_WIDTH - _PAD, 27, "right margin: results received/needed", anchor="end"))
     for position, timeline in enumerate(timelines):
         parts += [
             f'<g transform="translate(0 {96 + position * panel_height:g})">',
@@ -138,8 +141,17 @@ def _lanes(
     # Encoding goes on top, as it is drawn wider than it is.
     order = sorted(Activity, key=lambda kind: kind == Activity.ENCODE)
     yield from (_path(kind, outlines[kind]) for kind in order if outlines[kind])
+    yield from _rounds(timeline, axis, tops[-1] + heights[-1])
     x = _LEFT + (axis.column(np.float64(timeline.end_s)) + 3) * _COLUMN + 0.5
     yield f'<path d="M{x} 0V{tops[-1] + heights[-1]:g}" stroke="{captions.ending(timeline)[1]}"/>'
+
+
+def _rounds(timeline: Timeline, axis: Axis, height: float) -> Iterator[str]:
+    """A dotted line where each later round starts, unless they would crowd out the lanes."""
+    columns = axis.column(captions.round_starts_s(timeline)[1:])
+    if len(columns) and columns[-1] - columns[0] >= _ROUNDS_APART * (len(columns) - 1):
+        lines = "".join(f"M{_LEFT + column * _COLUMN + 0.5} 0V{height:g}" for column in columns)
+        yield f'<path d="{lines}" stroke="{_INK}" stroke-dasharray="1 3"><title>a round starts</title></path>'
 
 
 def _area(levels: Floats, floor: float, height: float) -> str:
