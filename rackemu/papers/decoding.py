@@ -75,8 +75,8 @@ def guideline(runs: Runs, k2: int = _K2, powers: tuple[float, ...] = _POWERS) ->
         f"to rise with p. Here it {trend}.",
         f"At p = {powers[-1]:g}, a factor of {in_turn / in_parallel:.3g} comes from the racks decoding in "
         f"parallel: {in_parallel:.3g} ms, against {in_turn:.3g} ms on one core. That is the gain which the "
-        f"paper counts. The remaining factor of {product / in_turn:.3g} comes from the difference between "
-        "rackemu's two decoders.",
+        f"paper counts. The remaining factor of {product / in_turn:.3g} is there even on one core, and "
+        "comes from how rackemu implements the two decoders.",
     ]
     notes = [
         f"The hierarchical code needs k2 = {k2} of {2 * k2} racks, and half of the workers in each. That "

@@ -42,7 +42,7 @@ def theory_view(result: Result, predictions: Sequence[Prediction]) -> Renderable
         *_assumptions(predictions),
         plain("How each scheme was modelled", "bold"),
         bullets([f"{prediction.emulated.name}: {_terms(prediction)}" for prediction in predictions]),
-        *(["", bullets(result.notes)] if result.notes else []),
+        *([Group("", bullets(result.notes))] if result.notes else []),
     )
     return Trimmed(report)
 
@@ -55,7 +55,8 @@ def _verdict(predictions: Sequence[Prediction]) -> str:
     if not (ratios := sorted(filter(None, map(_ratio, predictions)))):
         return f"No emulated time can be compared with the papers' formulas. {assumptions}"
     spread = " to ".join(dict.fromkeys(f"{ratio:.2f}" for ratio in (ratios[0], ratios[-1])))
-    return f"The job takes {spread} times as long as the papers predict. {assumptions}"
+    subject = "Depending on the scheme, the job" if " to " in spread else "The job"
+    return f"{subject} takes {spread} times as long as the papers predict. {assumptions}"
 
 
 def _ratio(prediction: Prediction) -> float | None:

@@ -80,10 +80,10 @@ MEASURES = {
     ),
     "workers": Measure("workers N", lambda s: s.workers),
     "redundancy": Measure("redundancy N/K", lambda s: s.redundancy),
-    "work": Measure("planned work (the job is 1)", lambda s: s.redundancy),
+    "work": Measure("planned work / job size", lambda s: s.redundancy),
     "wasted": Measure("wasted work (%)", lambda s: 100 * s.wasted_work),
     "storage": Measure(
-        "storage (the matrices are 1)",
+        "storage / matrix size",
         lambda s: s.storage,
         if_missing="This run has no figures for storage.",
     ),

@@ -73,7 +73,7 @@ back. Compute includes straggling. Only completed trials count.</p>
 {_phase_bars(result)}
 {phases}
 <h2>Network use and other costs</h2>
-<p class="muted">An uplink joins a rack to the rest of the cluster. The plot shows how full the busiest one is
+<p class="muted">An uplink joins a rack to the other racks. The plot shows how full the busiest one is,
 in {markup(which_trials(timelines[pick], pick))}. The table covers all the trials.</p>
 {_image(uplink_plot(timelines[pick]))}
 {costs}

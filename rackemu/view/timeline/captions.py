@@ -46,7 +46,7 @@ def ending(timeline: Timeline) -> tuple[str, str]:
 def which_trials(timelines: Sequence[Timeline], pick: str = "") -> str:
     if len({timeline.trial for timeline in timelines}) > 1:
         return f"each scheme's {pick} trial"
-    same = ", with the same stragglers for every scheme" if len(timelines) > 1 else ""
+    same = ", the same for every scheme" if len(timelines) > 1 else ""
     which = f" ({pick})" if pick else ""
     return f"trial {timelines[0].trial}{which}{same}"
 
