@@ -54,8 +54,8 @@ def report(result: Result, schemes: Sequence[str], pick: str) -> str:
 <p class="lead">{markup(reason)}</p>
 {"".join(f'<p class="muted">{markup(line)}</p>' for line in setting(result))}
 {"".join(times)}
-<p class="muted">A trial is one run of the job. p50 is the median time, and p99 is the time within which 99%
-of the trials finish. A speed-up is against the first scheme.</p>
+<p class="muted">A trial is one run of the job. p99 is the time within which 99% of the trials finish.
+A speed-up is against the first scheme.</p>
 {_notes(result)}
 {_assumptions(result)}
 <h2>Timeline of one trial</h2>
