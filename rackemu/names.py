@@ -2,6 +2,8 @@
 
 import re
 
+_DIGITS = re.compile(r"\d+")
+
 
 def node_name(node: int, workers: int, racks: int) -> str:
     """Nodes are numbered workers first, then one submaster a rack, then the master."""
@@ -21,4 +23,4 @@ def printable(text: str) -> str:
 
 def natural_key(name: str) -> str:
     """Sorts host 2 before host 10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(24), name)
+    return _DIGITS.sub(lambda digits: digits[0].zfill(24), name)

@@ -14,11 +14,9 @@ def machines(selection: Selection) -> pl.DataFrame:
     if not trace.has("host"):
         return pl.DataFrame()
     places = trace.by_machine(selection.attempts.select(trace.place).unique()).drop_nulls("host").unique()
-    rows = sorted(
-        places.sort(pl.all().cast(pl.String)).iter_rows(),
-        key=lambda place: [natural_key(label or "") for label in place],
-    )
-    return pl.DataFrame(rows, places.schema, orient="row").with_row_index("machine")
+    labels = pl.all().cast(pl.String)
+    keys = [pl.Series(list(map(natural_key, column))) for column in places.select(labels.fill_null(""))]
+    return places.sort(*keys, labels).with_row_index("machine")
 
 
 def placed(selection: Selection, attempts: pl.DataFrame, hosts: pl.DataFrame) -> pl.DataFrame:

@@ -167,7 +167,7 @@ def _predictions(schemes: list[SchemeResult]) -> Sheet:
     sheet = Sheet("Real run against emulation", ["real mean", "predicted mean", "real / predicted"], [])
     for scheme in schemes:
         real_s, predicted_s = scheme.total_s.mean, scheme.predicted_s
-        ratio = f"{real_s / predicted_s:.2f}" if real_s and predicted_s else "-"
+        ratio = f"{real_s / predicted_s:#.3g}" if real_s and predicted_s else "-"
         sheet.rows.append([scheme.name, _time(real_s), _time(predicted_s), ratio])
     return sheet
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+import tomli_w
 from builders import delays, tables
 
 import rackemu
@@ -266,3 +267,11 @@ def test_it_stops_if_an_input_changes_meanwhile(with_imports, tmp_path):
     scenario, module = with_imports
     with pytest.raises(rackemu.InputError, match=r"inner\.py changed during the sweep"):
         stored_sweep(scenario, tmp_path / "store", lambda *_: module.write_text("TASKS = 10"))
+
+
+def test_a_point_whose_k_was_lowered_says_so(cli, saved):
+    job = {"a": [2000, 1500], "b": [2000, 1500], "arithmetic": "none"}
+    keys = {"cluster__nic": "25 Gbit/s", "cluster__speed": "10 GFLOP/s", "racks": 6, "workers": 6}
+    scenario = tables({"kind": "mds", "k": 25}, job=job, sweep={"scheme.mds.k": [28, 29]}, **keys)
+    words = " ".join(cli("sweep", saved(tomli_w.dumps(scenario), "k.toml"))[1].split())
+    assert "mds with scheme.mds.k = 29: the job is cut 7 x 4" in words and "k = 28: the job" not in words

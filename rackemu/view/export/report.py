@@ -54,8 +54,6 @@ def report(result: Result, schemes: Sequence[str], pick: str) -> str:
 <p class="lead">{markup(reason)}</p>
 {"".join(f'<p class="muted">{markup(line)}</p>' for line in setting(result))}
 {"".join(times)}
-<p class="muted">A trial is one run of the job. p99 is the time within which 99% of the trials finish.
-A speed-up is against the first scheme.</p>
 {_notes(result)}
 {_assumptions(result)}
 <h2>Timeline of one trial</h2>
@@ -68,8 +66,7 @@ is faster.</p>
 {_image(latency_plot(result))}
 <h2>Where the time goes</h2>
 <p class="muted">Each bar is a scheme's mean time, split along the critical path: the chain of tasks and
-transfers that the answer waited for. Distribute is sending the inputs, and collect is sending the results
-back. Compute includes straggling. Only completed trials count.</p>
+transfers that the answer waited for. Only completed trials count.</p>
 {_phase_bars(result)}
 {phases}
 <h2>Network use and other costs</h2>
@@ -89,8 +86,8 @@ def tables(result: Result) -> str:
     drawn = "".join(_table(sheet, result) for sheet in sheets(result))
     # The classes stop MathJax from reading a name's dollar signs.
     return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p>{"<br>".join(map(markup, setting(result)))}</p>'
-        f"{drawn}{_notes(result)}<p><strong>{markup(result.verdict)}</strong></p></div>"
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><strong>{markup(result.verdict)}</strong></p>'
+        f"{drawn}{_notes(result)}<p>{'<br>'.join(map(markup, setting(result)))}</p></div>"
     )
 
 
@@ -102,7 +99,8 @@ def _table(sheet: Sheet, result: Result) -> str:
         + "</tr>"
         for row in sheet.rows
     )
-    return f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(rows)}</tbody></table>"
+    legend = f'<p class="muted">{markup(sheet.legend)}</p>' if sheet.legend else ""
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(rows)}</tbody></table>{legend}"
 
 
 def _notes(result: Result) -> str:

@@ -139,6 +139,7 @@ def _remarks(sweep: Sweep, plots: int) -> Iterator[str]:
     if plots > _MOST_PLOTS:
         yield f"These are the first {_MOST_PLOTS} of {plots:,} plots."
     yield from _invalid(sweep)
+    yield from _scheme_notes(sweep)
     results = [point.result for point in sweep.points if point.result]
     yield from list(dict.fromkeys(note for result in results for note in result.notes))[:_MOST_ERRORS]
     if any(scheme.completed < scheme.trials for result in results for scheme in result.schemes):
@@ -159,22 +160,39 @@ def _remarks(sweep: Sweep, plots: int) -> Iterator[str]:
 
 
 def _invalid(sweep: Sweep) -> Iterator[str]:
-    """One line for each reason, with the settings that its points have in common."""
+    """One line for each reason."""
     by_reason: dict[str, list[Point]] = {}
     for point in sweep.points:
         if point.error:
             by_reason.setdefault(point.error, []).append(point)
-    for reason, (first, *rest) in list(by_reason.items())[:_MOST_ERRORS]:
-        common = {
-            key: first.settings.get(key)
-            for key in _varied(sweep)
-            if all(point.settings.get(key) == first.settings.get(key) for point in rest)
-        }
-        count = f" at {len(rest) + 1:,} points" if rest else ""
-        where = f" with {in_words(common)}" if common else ""
-        yield f"Invalid{count}{where}: {reason}"
+    for reason, points in list(by_reason.items())[:_MOST_ERRORS]:
+        yield f"Invalid{_where(sweep, points)}: {reason}"
     if unlisted := sum(map(len, list(by_reason.values())[_MOST_ERRORS:])):
         yield f"{unlisted:,} more combinations are invalid."
+
+
+def _scheme_notes(sweep: Sweep) -> Iterator[str]:
+    """The rarest come first, as they say what sets a point apart, such as a k that was lowered."""
+    by_note: dict[tuple[str, str], list[Point]] = {}
+    for point in sweep.points:
+        for scheme in point.result.schemes if point.result else ():
+            for note in scheme.notes:
+                by_note.setdefault((scheme.name, note), []).append(point)
+    for (name, note), points in sorted(by_note.items(), key=lambda noted: len(noted[1]))[:_MOST_ERRORS]:
+        yield f"{name}{_where(sweep, points)}: {note}."
+    if len(by_note) > _MOST_ERRORS:
+        yield f"--save or --json gives {counted(len(by_note) - _MOST_ERRORS, 'more note')} on the schemes."
+
+
+def _where(sweep: Sweep, points: Sequence[Point]) -> str:
+    """By the settings that these points have in common."""
+    first, *rest = points
+    common = {
+        key: first.settings.get(key)
+        for key in _varied(sweep)
+        if all(point.settings.get(key) == first.settings.get(key) for point in rest)
+    }
+    return (f" at {len(points):,} points" if rest else "") + (f" with {in_words(common)}" if common else "")
 
 
 def _largest_change(sweep: Sweep, key: str) -> float | None:
