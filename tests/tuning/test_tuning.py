@@ -196,7 +196,7 @@ def test_the_command_reports_on_an_iterative_job(cli):
     status, out, _ = cli(
         "tune", BUNDLED.with_name("iterative.toml"), *words, "--effort", 0.001, "--trials", 2
     )
-    assert status == 0 and "Iterations" in out and "over speculative" in out
+    assert status == 0 and "Time of an iteration" in out and "over speculative" in out
 
 
 def test_the_command_saves_a_scenario_that_gives_the_winner_s_numbers(cli, tmp_path):
