@@ -1,7 +1,9 @@
 """Writes the reference pages for scenario keys and commands from their declarations."""
 
+import ast
 import json
-from inspect import cleandoc
+from inspect import cleandoc, getsource
+from itertools import pairwise
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -55,9 +57,20 @@ def default_of(field):
     return f"`{json.dumps(value)}`"
 
 
+def descriptions(keys: type[Keys]) -> dict[str, str]:
+    """The string under each field. pydantic can read them too, but that would slow every command's start."""
+    found = {}
+    for declaring in reversed(keys.__mro__[: keys.__mro__.index(Keys)]):
+        for field, below in pairwise(ast.parse(getsource(declaring)).body[0].body):
+            if isinstance(field, ast.AnnAssign) and isinstance(below, ast.Expr):
+                found[field.target.id] = " ".join(below.value.value.split())
+    return found
+
+
 def section(heading: str, keys: type[Keys], skip=(), about=True) -> str:
+    meanings = descriptions(keys)
     rows = [
-        f"| `{name}` | {default_of(field)} | {' '.join(field.description.split())} |"
+        f"| `{name}` | {default_of(field)} | {meanings[name]} |"
         for name, field in keys.model_fields.items()
         if name not in skip
     ]

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from rackemu.api import Result, Sweep, load, run, sweep, tune
     from rackemu.errors import InputError
     from rackemu.real.products import distribute, matmul
-    from rackemu.runs.running import stream
+    from rackemu.runs.streaming import stream
     from rackemu.scenario import Scenario, load_scenario
 
 __all__ = [
@@ -41,7 +41,7 @@ _HOMES = {
     "load_scenario": "scenario",
     "matmul": "real.products",
     "run": "api",
-    "stream": "runs.running",
+    "stream": "runs.streaming",
     "sweep": "api",
     "tune": "api",
 }

@@ -31,9 +31,7 @@ _PERCENT = re.compile(r"([-+]?(?:\d{1,9}(?:[.,]\d{0,20})?|\.\d{1,20}))\s*(?:%|pe
 class Keys(BaseModel):
     """A frozen table of keys. The string under a field is its entry in the reference page."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,19 +1,22 @@
 """Nodes, links and routes, all as plain integers."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice, pairwise
+from typing import TYPE_CHECKING
 
-import networkx as nx
 import numpy as np
 
 from rackemu.arrays import Ints
 from rackemu.cluster.keys import MEASURED, ClusterKeys
 from rackemu.cluster.layout import Layout, Nodes, layout_from_keys
-from rackemu.cluster.topology import layout_from_file
 from rackemu.errors import InputError
 from rackemu.keys import one_each
 from rackemu.names import counted, node_name
+
+if TYPE_CHECKING:  # slow to import, and a cluster that is described by keys has no need of it
+    import networkx as nx
 
 Route = tuple[tuple[int, ...], float]
 """The links that a message crosses, and their summed latency."""
@@ -31,7 +34,7 @@ class Cluster:
     """
 
     def __init__(self, keys: ClusterKeys) -> None:
-        layout = layout_from_file(keys.topology, keys) if keys.topology else layout_from_keys(keys)
+        layout = _layout(keys)
         self.keys = keys
         self.rack_sizes = tuple(sum(group.number for group in rack.workers) for rack in layout.racks)
         self.racks = len(self.rack_sizes)
@@ -62,20 +65,22 @@ class Cluster:
         self._first_node: list[int] = np.append(0, np.cumsum(nodes_on)).tolist()
         self.host_of: Ints = np.repeat(np.arange(self.all_hosts), nodes_on)
         self.host_list: list[int] = self.host_of.tolist()
-        self.switches = layout.switches
+        self._cables, self._tree_paths = layout.cables, layout.tree_paths
         self._tors = [*(rack.switch for rack in layout.racks), layout.master_switch]
-        self._cables = list(self.switches.edges)
-        edges = self.switches.edges.values()
+        self._ends, cables = list(self._cables), self._cables.values()
         self.capacities = np.repeat(
-            [*(group.rate for group in hosts), *(edge["rate"] for edge in edges)],
-            [*(2 * group.number for group in hosts), *(2 for _ in edges)],
+            [*(group.rate for group in hosts), *(cable.rate for cable in cables)],
+            [*(2 * group.number for group in hosts), *(2 for _ in cables)],
         )
         """Bytes a second, by link."""
         self._nic_latency_s = [group.latency_s for group in hosts for _ in range(group.number)]
         self._link_from: dict[tuple[str, str], int] = {}
         for cable, (a, b) in enumerate(self._cables, self.all_hosts):
             self._link_from[a, b], self._link_from[b, a] = 2 * cable, 2 * cable + 1
-        self.uplinks = [[self._link_from[tor, up] for up in self.switches[tor]] for tor in self._tors[:-1]]
+        leaving: defaultdict[str, list[int]] = defaultdict(list)
+        for (switch, _), link in self._link_from.items():
+            leaving[switch].append(link)
+        self.uplinks = [leaving[tor] for tor in self._tors[:-1]]
         """The links that leave each rack."""
         self.rack_list: list[int] = self.rack_of.tolist()
         self.host_racks: list[int] = self.rack_of[self._first_node[:-1]].tolist()
@@ -121,13 +126,13 @@ class Cluster:
         cable, inward = divmod(link, 2)
         if cable < self.all_hosts:
             return f"{self._host_name(cable)} NIC {'in' if inward else 'out'}"
-        a, b = self._cables[cable - self.all_hosts]
+        a, b = self._ends[cable - self.all_hosts]
         return f"{b} to {a}" if inward else f"{a} to {b}"
 
     @cached_property
-    def graph(self) -> nx.Graph:
+    def graph(self) -> "nx.Graph":
         """The whole cluster, hosts included. Edges have `rate` in bytes a second and `latency_s`."""
-        graph = nx.Graph(self.switches)
+        graph = self._switches.copy()
         for host, latency_s in enumerate(self._nic_latency_s):
             tor, rate = self._tors[self.host_racks[host]], float(self.capacities[2 * host])
             graph.add_edge(self._host_name(host), tor, rate=rate, latency_s=latency_s)
@@ -138,9 +143,10 @@ class Cluster:
         return f"host {host}" if len(nodes) > 1 else self.node_name(nodes[0])
 
     @cached_property
-    def _tree_paths(self) -> dict[str, list[str]]:
-        """Where the switches form a tree, one search from the master's switch serves every pair."""
-        return nx.shortest_path(self.switches, self._tors[-1]) if nx.is_tree(self.switches) else {}
+    def _switches(self) -> "nx.Graph":
+        import networkx as nx
+
+        return nx.Graph([(a, b, cable._asdict()) for (a, b), cable in self._cables.items()])
 
     def _search(self, source_rack: int, target_rack: int) -> list[Route]:
         a, b = self._tors[source_rack], self._tors[target_rack]
@@ -153,24 +159,32 @@ class Cluster:
             flip = b == self._tors[-1]
             found = islice(self._paths_from(b, a) if flip else self._paths_from(a, b), _EQUAL_COST_PATHS)
             paths = sorted(path[::-1] if flip else path for path in found)
-        return [
-            (
-                tuple(self._link_from[hop] for hop in pairwise(path)),
-                sum(self.switches.edges[hop]["latency_s"] for hop in pairwise(path)),
-            )
-            for path in paths
-        ]
+        return [self._along(path) for path in paths]
+
+    def _along(self, switches: Sequence[str]) -> Route:
+        links = tuple(self._link_from[hop] for hop in pairwise(switches))
+        return links, sum(self._cables[self._ends[link // 2 - self.all_hosts]].latency_s for link in links)
 
     def _paths_from(self, root: str, end: str) -> Iterator[list[str]]:
         """All the paths of fewest hops."""
+        import networkx as nx
+
         if root not in self._searches:
-            self._searches[root] = nx.predecessor(self.switches, root)
+            self._searches[root] = nx.predecessor(self._switches, root)
         partial_paths = [[end]]
         while partial_paths:
             path = partial_paths.pop()
             if path[0] == root:
                 yield path
             partial_paths += ([before, *path] for before in self._searches[root][path[0]])
+
+
+def _layout(keys: ClusterKeys) -> Layout:
+    if not keys.topology:
+        return layout_from_keys(keys)
+    from rackemu.cluster.topology import layout_from_file
+
+    return layout_from_file(keys.topology, keys)
 
 
 def _hosts(layout: Layout, host_sizes: Sequence[int]) -> Iterator[Nodes]:

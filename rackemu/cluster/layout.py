@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import networkx as nx
-
 from rackemu import limits
 from rackemu.cluster.keys import ClusterKeys
 from rackemu.errors import InputError
@@ -25,10 +23,17 @@ class Rack(NamedTuple):
     submaster: Nodes
 
 
+class Cable(NamedTuple):
+    rate: float
+    latency_s: float
+
+
 @dataclass(frozen=True)
 class Layout:
-    switches: nx.Graph
-    """Edges have `rate` and `latency_s`."""
+    cables: dict[tuple[str, str], Cable]
+    """By the two switches that each joins."""
+    tree_paths: dict[str, list[str]]
+    """From the master's switch to each of the others. Empty unless the switches form a tree."""
     racks: list[Rack]
     master_switch: str
     master: Nodes
@@ -43,15 +48,19 @@ def layout_from_keys(keys: ClusterKeys) -> Layout:
     count, latency_s = keys.racks or len(keys.workers), keys.latency
     sizes = one_each("workers", keys.workers, count, "racks")
     nics = one_each("nic", keys.nic, count, "racks")
-    switches = nx.Graph()
+    cables, paths = {}, {"core": ["core"]}
+
+    def join(switch: str, above: str, rate: float) -> None:
+        cables[switch, above], paths[switch] = Cable(rate, latency_s), [*paths[above], switch]
+
     if keys.racks_per_pod:
         pods = -(-count // keys.racks_per_pod)
         for pod, rate in enumerate(one_each("pod_uplink", keys.pod_uplink, pods, "pods")):
-            switches.add_edge(f"pod {pod}", "core", rate=rate, latency_s=latency_s)
+            join(f"pod {pod}", "core", rate)
     racks = []
     for rack, rate in enumerate(one_each("uplink", keys.uplink, count, "racks")):
         above = f"pod {rack // keys.racks_per_pod}" if keys.racks_per_pod else "core"
-        switches.add_edge(f"rack {rack}", above, rate=rate, latency_s=latency_s)
+        join(f"rack {rack}", above, rate)
         host = Nodes(1, nics[rack], latency_s)
         racks.append(Rack(f"rack {rack}", [host._replace(number=sizes[rack])], host))
-    return Layout(switches, racks, "core", Nodes(1, keys.master_nic or max(nics), latency_s))
+    return Layout(cables, paths, racks, "core", Nodes(1, keys.master_nic or max(nics), latency_s))

@@ -9,7 +9,7 @@ import networkx as nx
 
 from rackemu import limits, units
 from rackemu.cluster.keys import ClusterKeys
-from rackemu.cluster.layout import Layout, Nodes, Rack
+from rackemu.cluster.layout import Cable, Layout, Nodes, Rack
 from rackemu.errors import InputError, about, suggestion
 from rackemu.keys import one_each
 from rackemu.names import natural_key
@@ -119,7 +119,9 @@ def _layout(drawn: nx.MultiGraph, keys: ClusterKeys) -> Layout:
         racks.append(Rack(tor, workers, hosts.get((tor, "submaster"), [like_a_worker])[0]))
     master_switch = next(switch for switch, role in hosts if role == "master")
     master = hosts[master_switch, "master"][0]
-    return Layout(switches, racks, master_switch, master._replace(rate=keys.master_nic or master.rate))
+    cables = {(a, b): Cable(edge["rate"], edge["latency_s"]) for a, b, edge in switches.edges(data=True)}
+    paths = nx.shortest_path(switches, master_switch) if nx.is_tree(switches) else {}
+    return Layout(cables, paths, racks, master_switch, master._replace(rate=keys.master_nic or master.rate))
 
 
 def _role(node: str, attributes: dict[str, Any]) -> str:

@@ -3,31 +3,8 @@
 import asyncio
 import math
 from collections.abc import AsyncIterator, Sequence
-from typing import Protocol
 
-from rackemu.arrays import Floats
-from rackemu.emulator.outcome import Outcome
-from rackemu.timeline import Timeline
-
-
-class AnyTrial(Protocol):
-    """Of a Plan, or of a recorded stage."""
-
-    outcome: Outcome | None
-    answer: Floats | None
-
-    @property
-    def next_s(self) -> float: ...
-
-    @property
-    def ended(self) -> list[int]:
-        """Positions among the timeline's spans, in the order that they ended."""
-
-    def run(self) -> Outcome: ...
-
-    def advance(self, until_s: float) -> None: ...
-
-    def timeline(self) -> Timeline: ...
+from rackemu.emulator.trial import AnyTrial
 
 
 async def play(

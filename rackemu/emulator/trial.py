@@ -4,6 +4,7 @@ import gc
 import math
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Protocol
 
 import numpy as np
 from simpy import Event
@@ -35,6 +36,26 @@ def no_garbage_collection() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+class AnyTrial(Protocol):
+    """Of a Plan, or of a recorded stage."""
+
+    outcome: Outcome | None
+    answer: Floats | None
+
+    @property
+    def next_s(self) -> float: ...
+
+    @property
+    def ended(self) -> list[int]:
+        """Positions among the timeline's spans, in the order that they ended."""
+
+    def run(self) -> Outcome: ...
+
+    def advance(self, until_s: float) -> None: ...
+
+    def timeline(self) -> Timeline: ...
 
 
 class Trial:

@@ -13,13 +13,12 @@ from rackemu.arrays import Floats
 from rackemu.cluster.keys import MEASURED
 from rackemu.codes.decoder import product_cost
 from rackemu.emulator.arithmetic import Arithmetic
-from rackemu.emulator.driver import AnyTrial
 from rackemu.emulator.opening import Opening, is_steady
 from rackemu.emulator.operands import Operands, full_operands, stand_ins
 from rackemu.emulator.program import Program
 from rackemu.emulator.rounds import looped
 from rackemu.emulator.stopwatch import Stopwatch
-from rackemu.emulator.trial import Trial, no_garbage_collection
+from rackemu.emulator.trial import AnyTrial, Trial, no_garbage_collection
 from rackemu.errors import InputError
 from rackemu.network.multicast import strategy_of
 from rackemu.plan import Job, Plan

@@ -1,20 +1,15 @@
 """Running a scenario's trials."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import Callable, Mapping
 from os import PathLike
 from typing import Any
 
-from rackemu.emulator.driver import play_by_event
-from rackemu.errors import InputError, suggestion
 from rackemu.runs.experiment import Experiment
 from rackemu.runs.parallel.batches import Batches
 from rackemu.runs.parallel.pool import Progress, WorkerPool
 from rackemu.runs.result import Result
-from rackemu.runs.stage_experiment import experiment_of
 from rackemu.runs.summary import summarise
 from rackemu.scenario import Scenario, load_scenario, parse_scenario, with_settings
-from rackemu.timeline import Span
 
 AnyScenario = Scenario | Mapping[str, Any] | str | PathLike[str]
 
@@ -46,18 +41,3 @@ def run_experiment(
             raise
         return summarise(experiment, batches.tallies, batches.answers, interrupted=True)
     return summarise(experiment, batches.tallies, batches.answers)
-
-
-async def stream(scenario: AnyScenario, scheme: str | None = None, trial: int = 0) -> AsyncIterator[Span]:
-    """One trial's spans, each as it ends. By default the scheme is the first."""
-    experiment = await asyncio.to_thread(lambda: experiment_of(as_scenario(scenario)))
-    names = [entry.name for entry in experiment.scenario.scheme]
-    if scheme is not None and scheme not in names:
-        raise InputError(f'there is no scheme "{scheme}"; {suggestion(scheme, names)}')
-    running = await asyncio.to_thread(experiment.trial, names.index(scheme or names[0]), trial, True)
-    told = 0
-    async for _ in play_by_event(running):
-        timeline, ended = running.timeline(), running.ended
-        for index in ended[told:]:
-            yield timeline.span(index)
-        told = len(ended)

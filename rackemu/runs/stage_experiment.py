@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from rackemu.arrays import Floats
-from rackemu.emulator.driver import AnyTrial
 from rackemu.emulator.stopwatch import Stopwatch
+from rackemu.emulator.trial import AnyTrial
 from rackemu.runs.advice import Option, advised
 from rackemu.runs.evidence import Evidence
 from rackemu.runs.experiment import Experiment, Facts
