@@ -7,7 +7,7 @@ from workloads import command, report, scenario
 import rackemu
 
 SPEED = {"cluster__speed": "10 GFLOP/s", "stragglers": {"slowdown": {"dist": "pareto", "shape": 3}}}
-SIZES = {"60 workers": (5, 12), "3,000 workers": (30, 100)}
+SIZES = {"60 workers": (5, 12), "1,000 workers": (20, 50)}
 
 
 def cases(workers):
@@ -23,7 +23,7 @@ def cases(workers):
             squares,
             {"kind": "hierarchical", "inner": "80%", "outer": "80%"},
         ),
-        "matdot": (deep, {"kind": "matdot", "parts": workers // 3}),
+        "matdot": (deep, {"kind": "matdot", "parts": min(workers // 3, 250)}),
         "uncoded with an inner cut": (deep, {"kind": "uncoded", "inner_parts": workers}),
     }
 
