@@ -113,7 +113,7 @@ class Figures:
     measured: dict[str, Any]
     """What was timed on this machine, if anything."""
     interrupted: bool = False
-    too_close_to_call: bool = False
+    too_close_to_call: bool | None = None
     """Whether another scheme is tied with the best, or within the noise of it."""
 
 
