@@ -4,7 +4,6 @@ It needs iproute2, and root or a user namespace. Everything is built inside a na
 own, so no packet can reach any other network, and all of it goes when the last process ends.
 """
 
-import logging
 import os
 import subprocess
 import sys
@@ -12,9 +11,7 @@ import tempfile
 import time
 from contextlib import ExitStack, contextmanager
 
-from distributed import LocalCluster
-
-from rackemu.executor.clients import client_at, worker_process
+from rackemu.executor.clients import bare_scheduler, client_at, worker_process
 
 QUEUE = "100ms"
 _INSIDE = "RACKEMU_SHAPED_RACKS"
@@ -50,14 +47,7 @@ def shaped_cluster(racks, workers, nic_mbit, uplink_mbit, master_mbit, tcp):
             stack.callback(_run, f"ip link del {switch}up")
             _plug(f"{switch}up", switch, uplink_mbit)
             _plug(f"{switch}down", "core", uplink_mbit)
-        scheduler = LocalCluster(
-            n_workers=0,
-            host=_CALLER,
-            dashboard_address=f"{_CALLER}:0",
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL,
-        )
-        address = stack.enter_context(scheduler).scheduler_address
+        address = stack.enter_context(bare_scheduler(_CALLER)).scheduler_address
         for node, (switch, mbit) in enumerate(places):
             name, host = f"node{node}", _add_node(node, switch, mbit, tcp)
             stack.callback(_run, f"ip link del d{node}", f"ip link del o{node}", f"ip netns del {name}")

@@ -4,7 +4,6 @@ Both start from numpy arrays in this process and end with one. The workers outnu
 case multiplies for real, and in the others each task sleeps in proportion to its flops, as if it had a core.
 """
 
-import logging
 import os
 import signal
 import statistics
@@ -17,10 +16,9 @@ from dataclasses import replace
 
 import dask.array as da
 import numpy as np
-from distributed import LocalCluster
 
 import rackemu
-from rackemu.executor.clients import client_at, worker_process
+from rackemu.executor.clients import bare_scheduler, client_at, worker_process
 from rackemu.plan import Phase
 from rackemu.schemes.registry import built_in
 
@@ -139,9 +137,7 @@ def main():
     warnings.simplefilter("ignore")
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
-        scheduler = LocalCluster(
-            n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0", silence_logs=logging.CRITICAL
-        )
+        scheduler = bare_scheduler()
         address = stack.enter_context(scheduler).scheduler_address
 
         def start(name):

@@ -8,13 +8,14 @@ from rackemu.version import __version__ as __version__
 if TYPE_CHECKING:
     from rackemu import network, theory
     from rackemu.api import Result, Sweep, load, run, sweep, tune
-    from rackemu.errors import InputError
+    from rackemu.errors import InputError, PoolError
     from rackemu.real.products import distribute, matmul
     from rackemu.runs.streaming import stream
     from rackemu.scenario import Scenario, load_scenario
 
 __all__ = [
     "InputError",
+    "PoolError",
     "Result",
     "Scenario",
     "Sweep",
@@ -33,6 +34,7 @@ __all__ = [
 # Imported on first use, so that `rackemu --help` does not wait for numpy.
 _HOMES = {
     "InputError": "errors",
+    "PoolError": "errors",
     "Result": "api",
     "Scenario": "scenario",
     "Sweep": "api",

@@ -1,24 +1,19 @@
 """A real Dask cluster on loopback, whose workers can be killed and frozen."""
 
-import logging
 import os
 import signal
 import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from distributed import LocalCluster
-
-from rackemu.executor.clients import client_at, worker_process
+from rackemu.executor.clients import bare_scheduler, client_at, worker_process
 from rackemu.plan import Phase
 
 
 class Workers:
     def __init__(self, stack, folder, count):
         self._stack, self._folder, self._count = stack, str(folder), count
-        self.scheduler = LocalCluster(
-            n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0", silence_logs=logging.CRITICAL
-        )
+        self.scheduler = bare_scheduler()
         self.address = stack.enter_context(self.scheduler).scheduler_address
         self.client = stack.enter_context(client_at(self.address))
         self.processes = {}

@@ -11,7 +11,7 @@ from rackemu.emulator.pace import Pace
 from rackemu.emulator.recorder import Recorder
 from rackemu.timeline import Phase, Status
 
-_COMPUTE = int(Phase.COMPUTE)
+_ENCODE, _COMPUTE, _DECODE = map(int, (Phase.ENCODE, Phase.COMPUTE, Phase.DECODE))
 _DONE = Status.DONE  # an enum is slow to look in
 
 
@@ -119,7 +119,11 @@ class Nodes:
                     self._when_free.pop(node)()
                 continue
             end_s, cause = self._end(node, _DONE), operation.cause
-            waited_for = last if last and last[0] > cause[0] else cause
+            waited_for = cause
+            if last and last[0] > cause[0]:
+                # A decode goes ahead of the encodings, so it has waited for the rest of one at most.
+                has_jumped = last[1] == _ENCODE and operation.phase == _DECODE
+                waited_for = (last[0], _ENCODE, cause, last[3]) if has_jumped else last
             last = operation.cause = end_s, operation.phase, waited_for, operation.span
             operation.ended(operation, True)
         del self._queues[node], self._processes[node]

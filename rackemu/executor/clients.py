@@ -52,19 +52,23 @@ def client_at(address: str) -> Iterator[Any]:
         log.removeFilter(quiet)
 
 
+def bare_scheduler(host: str = _LOOPBACK) -> Any:
+    """In this process, with no workers yet."""
+    return LocalCluster(
+        n_workers=0,
+        host=host,
+        dashboard_address=f"{host}:0",
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=logging.CRITICAL,
+    )
+
+
 @contextmanager
 def local_client(workers: int) -> Iterator[Any]:
     """Dask's own LocalCluster would run the user's script again in each worker, and restart the dead."""
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="rackemu-"))
-        scheduler = LocalCluster(
-            n_workers=0,
-            host=_LOOPBACK,
-            dashboard_address=f"{_LOOPBACK}:0",
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL,
-        )
-        address = stack.enter_context(scheduler).scheduler_address
+        address = stack.enter_context(bare_scheduler()).scheduler_address
         processes = [
             stack.enter_context(worker_process(address, str(name), folder)) for name in range(workers)
         ]

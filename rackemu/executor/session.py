@@ -177,7 +177,7 @@ class Session:
         if worker.is_lost and self._client.status != "running":
             self._fail(_no_scheduler())
         elif all(worker.is_lost for worker in self.workers):
-            self._fail(PoolError("no Dask worker can be reached any more; has the scheduler been stopped?"))
+            self._fail(PoolError("all the Dask workers were lost; they, or their scheduler, have stopped"))
         for listener in self.listeners:
             listener(worker)
 

@@ -162,9 +162,12 @@ def _scenario(session: Session, job: Table, scheme: Table | str | None, cluster:
     workers, slots = len(session.workers), 1
     if scheme is None:  # work stealing survives any loss, and can use every thread
         scheme, slots = "dynamic", min(worker.threads for worker in session.workers)
+    keys = {"kind": scheme} if isinstance(scheme, str) else scheme
+    if isinstance(keys, Mapping) and keys.get("kind") == "speculative":
+        keys = {"detect_after": "0 s", **keys}  # the executor has already waited for a silent worker
     tables = {
         "job": {**job, "arithmetic": "none", "task_overhead": _USUAL_OVERHEAD},
-        "scheme": [{"kind": scheme} if isinstance(scheme, str) else scheme],
+        "scheme": [keys],
     }
     if {"workers", "topology"} & set(cluster):
         usual = {

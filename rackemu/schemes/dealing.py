@@ -19,9 +19,10 @@ from rackemu.codes.decoder import product_cost
 from rackemu.errors import InputError
 from rackemu.keys import Count
 from rackemu.plan import Collector, Goal, Job, Plan, Site
+from rackemu.plan.iteration import Form
 from rackemu.plan.storage import Storage
 from rackemu.schemes.inner import add_tasks, collect_tasks, decoder_of, moved_entries
-from rackemu.schemes.placement import share_s, spread
+from rackemu.schemes.placement import receiving_s, share_s, spread
 from rackemu.schemes.space import Bounds, Split
 from rackemu.schemes.tiling import tiled
 
@@ -50,18 +51,29 @@ def relative_speeds(plan: Plan, split: Split, workers: Ints, parts: int = 1) -> 
     return speeds
 
 
-def usual_tasks(job: Job, cluster: Cluster, split: Split, by_rows: bool = False, parts: int = 1) -> int:
-    """For each worker. More tasks shorten the wait for the last one, but add overhead and padding."""
+def usual_tasks(
+    job: Job, cluster: Cluster, split: Split, by_rows: bool = False, parts: int = 1, gradients: bool = False
+) -> int:
+    """For each worker. More tasks shorten the wait for the last one, but add overhead and padding.
+
+    With `gradients`, each also adds a whole gradient to what the master must receive.
+    """
     shares = math.prod(split) * parts
-    whole_s = share_s(job, cluster, shares)
-    if not whole_s:
+    products = Form.of(job, gradients).jobs(job) if job.iterations else [job]
+    wholes_s = [share_s(product, cluster, shares) * (2 if gradients else 1) for product in products]
+    replies_s = shares * receiving_s(job.depth, cluster) if gradients else 0.0
+    if not any(wholes_s):
         return 1
 
+    def product_s(product: Job, whole_s: float, tasks: int) -> float:
+        rows, columns, inner = (tasks, 1, 1) if by_rows else task_cut(product, split, parts, tasks)
+        entries = part_rows(product.rows, split[0] * rows) * part_rows(product.columns, split[1] * columns)
+        share = entries * shares / (product.rows * product.columns) * _depth_share(product, parts * inner)
+        task_s = whole_s * share + product.task_overhead
+        return task_s + tasks * max(task_s, replies_s)
+
     def estimate_s(tasks: int) -> float:
-        rows, columns, inner = (tasks, 1, 1) if by_rows else task_cut(job, split, parts, tasks)
-        entries = part_rows(job.rows, split[0] * rows) * part_rows(job.columns, split[1] * columns)
-        task_s = whole_s * entries * shares / (job.rows * job.columns) * _depth_share(job, parts * inner)
-        return (tasks + 1) * (task_s + job.task_overhead)
+        return sum(product_s(product, whole_s, tasks) for product, whole_s in zip(products, wholes_s))
 
     most = max(min(_MOST_TASKS, _MOST_IN_ALL // shares), 1)
     return min(range(1, most + 1), key=estimate_s)

@@ -62,6 +62,11 @@ def share_s(job: Job, cluster: Cluster, parts: int) -> float:
     return float(max(flops_s, cost.touched_bytes / cluster.keys.memory)) / parts
 
 
+def receiving_s(entries: float, cluster: Cluster) -> float:
+    """What these take of the master's link."""
+    return float(ENTRY_BYTES * entries / cluster.capacities[cluster.nic(cluster.master) ^ 1])
+
+
 def is_lopsided(job: Job, split: tuple[int, int]) -> bool:
     """Whether a worker's chunks are much larger than they would be with a few blocks fewer."""
     if job.has_vector:

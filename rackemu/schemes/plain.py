@@ -6,13 +6,17 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
+from rackemu.cluster import Cluster
 from rackemu.errors import InputError
 from rackemu.keys import Count
 from rackemu.plan import Job
 from rackemu.schemes.flat import FlatScheme
 from rackemu.schemes.inner import best_inner_parts
-from rackemu.schemes.placement import best_split
+from rackemu.schemes.placement import best_split, receiving_s, share_s
 from rackemu.schemes.space import Bounds, Split, Table, stride
+
+_WAIT_SHARE = 0.25
+"""Of a worker's time, roughly what a second round adds in waiting for the last task."""
 
 
 class PlainScheme(FlatScheme):
@@ -22,7 +26,7 @@ class PlainScheme(FlatScheme):
     """
     rounds: Annotated[Count, Field(le=2)] | None = None
     """For `least_squares`: the rounds of tasks in an iteration. With 1, each task returns the gradient of its
-    rows. With 2, the replies are smaller. Default: 1, unless A is wider than tall or `inner_parts` is set.
+    rows. With 2, the replies are smaller. Default: 1, unless those gradients would clog the master's link.
     """
 
     is_code: ClassVar[bool] = False
@@ -41,7 +45,7 @@ class PlainScheme(FlatScheme):
     def sums_gradients(self) -> bool:  # type: ignore[override]
         return self.rounds == 1
 
-    def cut_within(self, job: Job, tasks: int) -> Table:
+    def cut_within(self, job: Job, cluster: Cluster, tasks: int) -> Table:
         """The defaults that say how the job is cut."""
         cut: Table = {"split": self.split_within(job, tasks)}
         if job.kind != "least_squares":
@@ -50,7 +54,8 @@ class PlainScheme(FlatScheme):
             return cut
         if self.rounds == 1 and self.parts > 1:
             raise InputError("a gradient needs whole rows of A, so inner_parts needs rounds = 2")
-        return cut | {"rounds": self.rounds or (1 if self.parts == 1 and job.rows >= job.depth else 2)}
+        is_one = self.parts == 1 and _one_round_pays(job, cluster, math.prod(cut["split"]))
+        return cut | {"rounds": self.rounds or (1 if is_one else 2)}
 
     def split_within(self, job: Job, tasks: int) -> Split:
         if self.parts > 1 and (asked := self.parts * math.prod(self.split or ())) > tasks:
@@ -82,6 +87,16 @@ class PlainScheme(FlatScheme):
 
     def search_family(self) -> Hashable:
         return self.kind, self.parts > 1
+
+
+def _one_round_pays(job: Job, cluster: Cluster, tasks: int) -> bool:
+    """Whether a gradient from each task costs less than a second round, with its vectors and its wait."""
+    copies = {"relay": cluster.racks + max(cluster.rack_hosts), "unicast": cluster.hosts}
+    entries = job.rows * (1 + copies.get(str(cluster.keys.multicast), 1)) + job.depth
+    if job.preloaded == "none":  # A^T must be sent as well
+        entries += job.rows * job.depth // (job.iterations or 1)
+    waiting_s = job.task_overhead + _WAIT_SHARE * share_s(job, cluster, tasks)
+    return receiving_s(tasks * job.depth, cluster) <= receiving_s(entries, cluster) + waiting_s
 
 
 def starting_cuts(job: Job, tasks: int) -> list[Table]:

@@ -50,7 +50,7 @@ def blaming(scheme: Scheme) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f'scheme "{scheme.name}": {error}') from None
+        raise type(error)(f'scheme "{scheme.name}": {error}') from None
     except Exception as error:
         if scheme.file:
             raise _failure_in(scheme.file, error) from error

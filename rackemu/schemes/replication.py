@@ -32,7 +32,7 @@ class Replication(PlainScheme):
         # A rack holds one copy of a task, so workers past that in an outsized rack are of no use.
         while (fitting := sum(self._room(cluster, tasks)) // self.copies) < tasks:
             tasks = fitting
-        return self.cut_within(job, tasks)
+        return self.cut_within(job, cluster, tasks)
 
     def build(self, plan: Plan) -> None:
         cluster, split, tasks = plan.cluster, self.chosen_split, self.shares

@@ -20,7 +20,7 @@ class Uncoded(PlainScheme):
     kind: Literal["uncoded"] = "uncoded"
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
-        return self.cut_within(job, self.available(cluster))
+        return self.cut_within(job, cluster, self.available(cluster))
 
     def build(self, plan: Plan) -> None:
         split, tasks = self.chosen_split, self.shares

@@ -96,6 +96,8 @@ def _total_times(schemes: list[SchemeResult]) -> Sheet:
         "speed-up (95%)": f"Speed-ups are over {schemes[0].name}.",
         "completed": "Means count only the trials that completed.",
     }
+    if len(schemes) == 1:
+        del meanings["speed-up (95%)"]
     sheet = Sheet("Total time", ["mean", "95% interval", "median", "p99", "speed-up (95%)"], [], meanings)
     some_failed = any(scheme.completed < scheme.trials for scheme in schemes)
     if some_failed:
@@ -167,7 +169,7 @@ def _predictions(schemes: list[SchemeResult]) -> Sheet:
     sheet = Sheet("Real run against emulation", ["real mean", "predicted mean", "real / predicted"], [])
     for scheme in schemes:
         real_s, predicted_s = scheme.total_s.mean, scheme.predicted_s
-        ratio = f"{real_s / predicted_s:#.3g}" if real_s and predicted_s else "-"
+        ratio = _ratio(real_s / predicted_s) if real_s and predicted_s else "-"
         sheet.rows.append([scheme.name, _time(real_s), _time(predicted_s), ratio])
     return sheet
 
@@ -289,6 +291,10 @@ def _failures(scheme: SchemeResult) -> Iterator[str]:
 def _values(value: Any) -> str:
     distinct = list(dict.fromkeys(value)) if isinstance(value, list) else [value]
     return " or ".join(map(str, distinct)) if len(distinct) <= 3 else f"{distinct[0]}, {distinct[1]}, ..."
+
+
+def _ratio(ratio: float) -> str:
+    return f"{ratio:,.2f}" if ratio >= 0.1 else f"{ratio:.2g}"
 
 
 def _time(seconds: float | None, missing: str = "-") -> str:

@@ -184,3 +184,10 @@ def test_stream_gives_spans_as_they_end_and_run_works_inside_a_loop():
     spans, result = asyncio.run(watch())
     assert len(spans) == 19 and (np.diff([span.end_s for span in spans]) >= 0).all()
     assert spans[-1].end_s == result.schemes[0].total_s.mean
+
+
+def test_a_decode_waits_only_for_the_encoding_that_is_under_way():
+    """A parity takes 4 s. Both data results are in at 5 s, and the second parity holds them up to 8 s."""
+    job = {"kind": "matvec", "a": [2, 1], "work": "10 s"}
+    ended = outcome({"kind": "mds", "k": 2}, racks=1, workers=5, job=job, cluster__master_speed="1 FLOP/s")
+    assert ended.phases_s == (3, 0, 5, 0, 0)

@@ -19,6 +19,7 @@ from rackemu.plan import Phase, Status
 from rackemu.schemes.dynamic.scheme import Dynamic
 from rackemu.schemes.hierarchical import Hierarchical
 from rackemu.schemes.mds import FlatMDS
+from rackemu.schemes.speculative.scheme import Speculative
 from rackemu.schemes.uncoded import Uncoded
 
 RANDOM = np.random.default_rng(5)
@@ -159,6 +160,13 @@ def test_a_killed_worker_is_a_loss_that_the_collector_hears_of(dask):
             operator @ X
 
 
+def test_speculation_does_not_wait_for_sparks_timeout_once_workers_are_dead(dask):
+    with rackemu.distribute(A, "speculative", dask.client) as operator:
+        for name in range(3):
+            dask.processes[name].kill()
+        assert is_close(operator @ X, A @ X) and operator.timeline.end_s < Speculative().detect_after
+
+
 def test_the_master_moves_when_its_worker_is_killed(dask):
     scheme = sabotaged(Dynamic, [dask.pid(5)], signal.SIGKILL)
     assert is_close(rackemu.matmul(A, B, scheme, dask.client), A @ B)
@@ -221,7 +229,7 @@ def test_ctrl_c_leaves_nothing_on_the_workers(dask):
 def test_a_dead_scheduler_is_one_error(tmp_path):
     with started(tmp_path, 1) as dask, rackemu.distribute(A, client=dask.address) as operator:
         dask.scheduler.close()
-        with pytest.raises(rackemu.InputError, match="scheduler"):
+        with pytest.raises(rackemu.PoolError, match="scheduler"):
             eventually(lambda: operator @ X is None)
 
 

@@ -72,12 +72,29 @@ def test_a_code_that_alone_needs_one_round_is_noted(rival, is_noted):
 
 
 @pytest.mark.parametrize("kind", ["uncoded", "replication", "speculative", "dynamic"])
-@pytest.mark.parametrize(("shape", "rounds"), [([120, 8], 1), ([8, 120], 2)])
+@pytest.mark.parametrize(("shape", "rounds"), [([120, 8], 1), ([8, 200_000], 2)])
 def test_with_no_code_an_iteration_is_one_round_unless_the_matrix_is_wide(kind, shape, rounds):
-    """Each round costs the overhead of one task."""
-    job = JOB | {"a": shape, "iterations": 3, "task_overhead": "1 s"}
-    scheme = rackemu.run(tables({"kind": kind}, racks=2, workers=2, job=job)).best
-    assert scheme.total_s.mean == pytest.approx(3 * rounds) and scheme.max_error < 1e-9
+    """Four wide gradients would take the master 6.4 s to receive. The tall ones take it 0.3 ms."""
+    job = JOB | {"a": shape, "iterations": 3, "task_overhead": "1 s", "preloaded": "a", "step": 1e-6}
+    result = rackemu.run(tables({"kind": kind}, racks=2, workers=2, job=job, cluster__master_nic="1 MB/s"))
+    assert result.scenario["scheme"][0]["rounds"] == rounds and result.best.max_error < 1e-9
+    if rounds == 1:
+        assert result.best.total_s.mean == pytest.approx(3, abs=0.01)
+
+
+def test_the_default_tasks_do_not_flood_the_master_with_gradients():
+    """A share takes 1 s. The master receives 16 gradients in 1.6 s, and more would take longer."""
+    job = JOB | {"a": [9600, 125], "work": "16 s", "arithmetic": "none"}
+    found = experiment({"kind": "dynamic", "rounds": 1}, job=job, cluster__master_nic="10 kB/s")
+    assert found.scenario.scheme[0].tasks == 1
+
+
+@pytest.mark.parametrize("scheme", [{"kind": "dynamic", "rounds": 2}, {"kind": "rateless", "redundancy": 2}])
+def test_the_default_tasks_do_not_pad_the_short_round(scheme):
+    """A^T has 64 rows, which are 4 for each of 16 workers. Both A and A^T are stored."""
+    job = JOB | {"a": [25_600, 64], "work": "16 s", "arithmetic": "none"}
+    stored = rackemu.run(tables(scheme, job=job)).best.storage
+    assert stored == pytest.approx(2 * scheme.get("redundancy", 1), rel=0.02)
 
 
 def test_work_stealing_moves_gradients_off_a_slow_worker():

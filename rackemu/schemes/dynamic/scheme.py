@@ -44,8 +44,9 @@ class Dynamic(PlainScheme):
             raise InputError(
                 'storage is for spare copies of preloaded data; set job.preloaded = "a" or "all"'
             )
-        cut = self.cut_within(job, self.available(cluster))
-        return cut | {"tasks": self.tasks or usual_tasks(job, cluster, cut["split"], parts=self.parts)}
+        cut = self.cut_within(job, cluster, self.available(cluster))
+        usual = usual_tasks(job, cluster, cut["split"], parts=self.parts, gradients=cut.get("rounds") == 1)
+        return cut | {"tasks": self.tasks or usual}
 
     def build(self, plan: Plan) -> None:
         deal = Deal.of(plan, self.chosen_split, self.parts, self.tasks or 1, by_speed=True)

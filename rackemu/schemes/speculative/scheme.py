@@ -48,7 +48,7 @@ class Speculative(PlainScheme):
     ]
 
     def resolved(self, job: Job, cluster: Cluster) -> dict[str, Any]:
-        return self.cut_within(job, self.available(cluster))
+        return self.cut_within(job, cluster, self.available(cluster))
 
     def build(self, plan: Plan) -> None:
         deal = Deal.of(plan, self.chosen_split, self.parts, self.tasks, by_speed=False)
