@@ -91,8 +91,8 @@ class PlainScheme(FlatScheme):
 
 def _one_round_pays(job: Job, cluster: Cluster, tasks: int) -> bool:
     """Whether a gradient from each task costs less than a second round, with its vectors and its wait."""
-    copies = {"relay": cluster.racks + max(cluster.rack_hosts), "unicast": cluster.hosts}
-    entries = job.rows * (1 + copies.get(str(cluster.keys.multicast), 1)) + job.depth
+    relayed = cluster.racks + max(cluster.rack_hosts)  # the residual's copies, one after the other
+    entries = job.rows * (1 + relayed) + job.depth
     if job.preloaded == "none":  # A^T must be sent as well
         entries += job.rows * job.depth // (job.iterations or 1)
     waiting_s = job.task_overhead + _WAIT_SHARE * share_s(job, cluster, tasks)
