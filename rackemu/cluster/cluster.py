@@ -62,7 +62,7 @@ class Cluster:
         """Those with workers."""
         self.all_hosts = self.hosts + self.racks + 1
         nodes_on = np.append(np.repeat(self.host_sizes, self.rack_hosts), np.ones(self.racks + 1, np.int64))
-        self._first_node: list[int] = np.append(0, np.cumsum(nodes_on)).tolist()
+        self._first_node = np.append(0, np.cumsum(nodes_on))
         self.host_of: Ints = np.repeat(np.arange(self.all_hosts), nodes_on)
         self.host_list: list[int] = self.host_of.tolist()
         self._cables, self._tree_paths = layout.cables, layout.tree_paths
@@ -91,7 +91,7 @@ class Cluster:
         return np.arange(self._first_worker[rack], self._first_worker[rack + 1])
 
     def host_nodes(self, host: int) -> range:
-        return range(self._first_node[host], self._first_node[host + 1])
+        return range(self._first_node.item(host), self._first_node.item(host + 1))
 
     def nic(self, node: int) -> int:
         """The link on which it sends."""

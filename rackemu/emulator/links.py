@@ -61,7 +61,8 @@ class Links:
 
     def busiest(self, carried: dict[int, float]) -> tuple[int, float]:
         """The link that would need longest to carry its bytes at full rate, and how long."""
-        loads = carried | {link: self.load_bytes(link) for link in self._slowdowns}
+        slowed = {link: self.load_bytes(link) for link in self._slowdowns}
+        loads = carried | slowed if slowed else carried
         links = np.fromiter(loads, np.int64)
         busy_s = np.fromiter(loads.values(), float) / self.capacities[links]
         top = int(busy_s.argmax())
