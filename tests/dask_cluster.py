@@ -6,6 +6,8 @@ import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
+import psutil
+
 from rackemu.executor.clients import bare_scheduler, client_at, worker_process
 from rackemu.plan import Phase
 
@@ -63,6 +65,13 @@ def eventually(is_met):
     raise AssertionError("it never came about")
 
 
+def is_struck(pid):
+    try:
+        return psutil.Process(pid).status() in (psutil.STATUS_ZOMBIE, psutil.STATUS_STOPPED)
+    except psutil.NoSuchProcess:
+        return True
+
+
 def sabotaged(kind, pids, how, others_s=0.0, log=None, **keys):
     """A scheme whose tasks sign the `log`, and send a signal to their own process if it is one of these."""
 
@@ -82,6 +91,8 @@ def sabotaged(kind, pids, how, others_s=0.0, log=None, **keys):
             if os.getpid() in pids:
                 time.sleep(others_s / 2 if log else 0)  # until the others have begun
                 os.kill(os.getpid(), how)
+            if how in (signal.SIGKILL, signal.SIGSTOP):  # or the others could finish before it has begun
+                eventually(lambda: all(map(is_struck, pids)))
             time.sleep(others_s)
             return call(*inputs)
 

@@ -85,7 +85,7 @@ def test_a_bundled_scenario_shows_each_side(cli, scenario, verdict):
 
 def test_the_readmes_table_is_what_the_scenario_prints(cli):
     table = re.search(r"```text\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)[1]
-    out = cli("run", ROOT / "scenarios" / "racks.toml", "--set", "job.arithmetic=scaled")[1]
+    out = cli("run", ROOT / "scenarios" / "racks.toml", "--set", "job.arithmetic=none")[1]
     assert " ".join(table.split()) in " ".join(out.split())
 
 

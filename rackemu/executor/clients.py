@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 from distributed import Client, LocalCluster, default_client
@@ -43,12 +43,17 @@ def client_at(address: str) -> Iterator[Any]:
         raise PoolError(
             f'no Dask scheduler answers at "{address}"; expected an address such as tcp://10.0.0.5:8786'
         ) from None
-    log = logging.getLogger("distributed.client")
-    log.addFilter(quiet := lambda _: False)  # a lost scheduler is raised as one message
-    try:
+    with _muted("distributed.client"), closing(client):  # a lost scheduler is raised as one message
         yield client
+
+
+@contextmanager
+def _muted(logger: str) -> Iterator[None]:
+    log = logging.getLogger(logger)
+    log.addFilter(quiet := lambda _: False)
+    try:
+        yield
     finally:
-        client.close()
         log.removeFilter(quiet)
 
 
@@ -68,6 +73,7 @@ def local_client(workers: int) -> Iterator[Any]:
     """Dask's own LocalCluster would run the user's script again in each worker, and restart the dead."""
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="rackemu-"))
+        stack.enter_context(_muted("distributed.batched"))  # it reports the workers' end after Dask's silence
         address = stack.enter_context(bare_scheduler()).scheduler_address
         processes = [
             stack.enter_context(worker_process(address, str(name), folder)) for name in range(workers)

@@ -14,6 +14,7 @@ from rackemu.errors import InputError, about
 from rackemu.scenario.messages import describe
 from rackemu.scenario.model import Scenario
 from rackemu.scenario.settings import with_settings
+from rackemu.text import encoding_of
 
 
 def load_scenario(path: str | PathLike[str], settings: Mapping[str, Any] | None = None) -> Scenario:
@@ -32,8 +33,6 @@ def parse_scenario(tables: Mapping[str, Any], folder: Path = Path()) -> Scenario
 
 
 def read_tables(path: Path) -> dict[str, Any]:
-    from charset_normalizer import from_bytes
-
     try:
         with path.open("rb") as file:
             data = file.read(limits.SCENARIO_BYTES + 1)
@@ -43,8 +42,8 @@ def read_tables(path: Path) -> dict[str, Any]:
         raise InputError("expected a TOML scenario; for a trace, use rackemu replay")
     if len(data) > limits.SCENARIO_BYTES:
         raise InputError(f"larger than a scenario's limit of {limits.SCENARIO_BYTES // 2**20} MiB")
-    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    text = str(decoded).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    decoded = data.decode(encoding_of(data, ["utf_8", "utf_16", "cp1252"]), "replace")
+    text = decoded.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     try:
         tables = tomllib.loads(text)
         _check_nesting(tables, limits.SCENARIO_NESTING)

@@ -9,12 +9,12 @@ from functools import cached_property, partial
 from itertools import chain, repeat
 from typing import IO, Any
 
-from charset_normalizer import from_bytes
 from xopen import xopen
 
 from rackemu import limits
 from rackemu.errors import InputError
 from rackemu.machine import available_bytes
+from rackemu.text import encoding_of
 from rackemu.traces.java_streams import java_blocks
 
 _LINES_THAT_ALWAYS_FIT, _SPARE_BYTES_PER_LINE = 10**6, 60
@@ -79,9 +79,7 @@ class Part:
     @cached_property
     def _encoding(self) -> str:
         whole_characters = self.magic[: 2**14].rstrip(bytes(range(128, 256)))
-        fitting = from_bytes(whole_characters, cp_isolation=_ENCODINGS, threshold=10)
-        # Text that is valid UTF-8 is hardly ever anything else.
-        return min((match.encoding for match in fitting), key=lambda name: name != "utf_8", default="utf_8")
+        return encoding_of(whole_characters, _ENCODINGS)
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:

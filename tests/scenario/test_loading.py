@@ -212,3 +212,10 @@ def test_a_loaded_scenario_follows_settings_as_its_file_would(file):
     scenario = load_scenario(file, {"scheme": [{"kind": "uncoded"}, {"kind": "mds", "k": 12}]})
     result = rackemu.run(scenario, {"cluster.workers": 8, "scheme.mds.k": 30}, trials=1)
     assert [(scheme.workers, scheme.results_needed) for scheme in result.schemes] == [(32, 32), (32, 30)]
+
+
+@pytest.mark.parametrize("name", ["挤崔哼柯挤", "Größe", "код"])
+def test_a_name_in_utf_8_is_not_taken_for_another_encoding(file, name):
+    text = (Path(__file__).parents[2] / "scenarios" / "by-hand.toml").read_text("utf-8")
+    file.write_text(f'{text}name = "{name}"\n', "utf-8")
+    assert load_scenario(file).scheme[0].name == name
