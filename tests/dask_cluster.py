@@ -91,7 +91,7 @@ def sabotaged(kind, pids, how, others_s=0.0, log=None, **keys):
             if os.getpid() in pids:
                 time.sleep(others_s / 2 if log else 0)  # until the others have begun
                 os.kill(os.getpid(), how)
-            if how in (signal.SIGKILL, signal.SIGSTOP):  # or the others could finish before it has begun
+            else:  # or the others could finish before it has begun
                 eventually(lambda: all(map(is_struck, pids)))
             time.sleep(others_s)
             return call(*inputs)
