@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from rackemu.arrays import Floats, Ints
 from rackemu.names import node_name
 
+UPLINK_SAMPLES = 200
+"""In a timeline."""
+
 
 class Phase(IntEnum):
     ENCODE = 0

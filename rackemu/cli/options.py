@@ -36,6 +36,16 @@ def add_settings(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON document and nothing else")
 
 
+def add_plot_format(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--format",
+        choices=("png", "svg", "pdf"),
+        default="png",
+        type=str.lower,
+        help="the file format of the saved plots (default: png)",
+    )
+
+
 def add_parallel(
     parser: ArgumentParser,
     jobs: str = "how many processes to use (default: one for the first second, then all cores)",

@@ -17,13 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--save", type=Path, metavar="DIR", help="also write NAME.png and NAME.csv in this folder"
     )
-    parser.add_argument(
-        "--format",
-        choices=("png", "svg", "pdf"),
-        default="png",
-        type=str.lower,
-        help="the file format of the plots (default: png)",
-    )
+    options.add_plot_format(parser)
     parser.add_argument(
         "--trials", type=int, metavar="N", help="how many trials to run for each emulated point"
     )

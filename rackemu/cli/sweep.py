@@ -22,13 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--save", type=Path, metavar="DIR", help="save the results as JSON, CSV and plots in this folder"
     )
-    parser.add_argument(
-        "--format",
-        choices=("png", "svg", "pdf"),
-        default="png",
-        type=str.lower,
-        help="the file format of the saved plots (default: png)",
-    )
+    options.add_plot_format(parser)
     parser.add_argument(
         "--against",
         metavar="KEY",

@@ -152,9 +152,10 @@ class Trial:
 
     def _end(self) -> None:
         emulation, master = self._running.emulation, self._running.master
-        self.answer, error = emulation.values.answer, emulation.values.error()
         if self._rounds:
             self.answer, error = self._rounds.iterate.outcome() if master.met else (None, None)
+        else:
+            self.answer, error = emulation.values.answer, emulation.values.error()
         emulation.nodes.end_trial()
         phases_s, critical = [0.0] * len(Phase), []
         for phase, seconds, span in path(master.met):

@@ -20,9 +20,7 @@ from rackemu.executor.iterate import RemoteIterate
 from rackemu.executor.worker import Worker
 from rackemu.stragglers.conditions import Conditions
 from rackemu.stragglers.faults import Strike
-from rackemu.timeline import Timeline
-
-_UPLINK_SAMPLES = 200
+from rackemu.timeline import UPLINK_SAMPLES, Timeline
 
 
 class RealTrial(Trial):
@@ -69,7 +67,7 @@ class RealTrial(Trial):
 
     def timeline(self) -> Timeline:
         timeline = super().timeline()
-        sampled_s = np.linspace(0.0, timeline.end_s, _UPLINK_SAMPLES + 1 if timeline.end_s else 1)[1:]
+        sampled_s = np.linspace(0.0, timeline.end_s, UPLINK_SAMPLES + 1 if timeline.end_s else 1)[1:]
         return replace(timeline, sampled_s=sampled_s, uplink_use=self.first.links.uplink_use(sampled_s))
 
     def _emulator(self, conditions: Conditions, record: bool) -> Emulate:

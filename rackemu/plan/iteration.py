@@ -49,6 +49,11 @@ class Form(Enum):
         return [a] if self is Form.POWER else [a, np.ascontiguousarray(a.T)]
 
 
+def products_of(job: Job, sums_gradients: bool) -> list[Job]:
+    """Those that a scheme has to plan."""
+    return Form.of(job, sums_gradients).jobs(job) if job.iterations else [job]
+
+
 class Vectors(NamedTuple):
     """Both are rows."""
 

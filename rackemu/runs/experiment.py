@@ -21,8 +21,8 @@ from rackemu.emulator.stopwatch import Stopwatch
 from rackemu.emulator.trial import AnyTrial, Trial, no_garbage_collection
 from rackemu.errors import InputError
 from rackemu.network.multicast import strategy_of
-from rackemu.plan import Job, Plan
-from rackemu.plan.iteration import Form
+from rackemu.plan import Plan
+from rackemu.plan.iteration import Form, products_of
 from rackemu.runs import memory, statistics
 from rackemu.runs.evidence import TRIALS_FOR_INTERVAL, TRIALS_FOR_P99, Evidence, trials_to_meet
 from rackemu.runs.gamma import gammas_of
@@ -35,7 +35,7 @@ from rackemu.schemes import Scheme
 from rackemu.schemes.inner import cuts_inner
 from rackemu.schemes.registry import blaming
 from rackemu.stragglers.conditions import Conditions, ConditionSampler
-from rackemu.timeline import Phase, Timeline
+from rackemu.timeline import UPLINK_SAMPLES, Phase, Timeline
 
 PILOT_TRIALS = 3
 """The trials with full-size arithmetic. They also meet the decodes whose times are measured."""
@@ -178,18 +178,15 @@ class Experiment:
     @property
     def saving_bytes(self) -> float:
         """Roughly what it needs besides, to save it."""
-        return 0.0 if self.scenario.stage else memory.saving_bytes(self.programs, self.trials)
+        return memory.saving_bytes(self.programs, self.trials)
 
     @property
     def can_be_animated(self) -> bool:
-        return bool(self.scenario.stage) or memory.can_record_side_by_side(
-            self.programs, self.scenario.scheme
-        )
+        return memory.can_record_side_by_side(self.programs, self.scenario.scheme)
 
     def refuse_if_too_big_to_save(self) -> None:
-        if not self.scenario.stage:
-            schemes = self.scenario.scheme
-            memory.refuse_if_trials_too_big(self.programs, schemes, self.trials, self.arithmetic, saves=True)
+        schemes = self.scenario.scheme
+        memory.refuse_if_trials_too_big(self.programs, schemes, self.trials, self.arithmetic, saves=True)
 
     @cached_property
     def programs(self) -> list[Program]:
@@ -217,11 +214,10 @@ class Experiment:
     def timeline(self, scheme: int, number: int, total_s: float | None = None) -> Timeline:
         """Runs a trial again with a recorder. Its length, which spaces the samples, is found if not given."""
         self._require_unchanged_arrays()
-        if not self.scenario.stage:
-            memory.refuse_if_recording_too_big(self.programs[scheme])
+        self._refuse_if_too_big_to_record(scheme)
         if total_s is None:
             total_s = self._recorded(scheme, number, []).end_s
-        sampled_s = [total_s * sample / memory.UPLINK_SAMPLES for sample in range(1, memory.UPLINK_SAMPLES)]
+        sampled_s = [total_s * sample / UPLINK_SAMPLES for sample in range(1, UPLINK_SAMPLES)]
         return self._recorded(scheme, number, sampled_s)
 
     def facts(self, scheme: int) -> Facts:
@@ -237,7 +233,7 @@ class Experiment:
         keys, program = self.scenario.scheme[scheme], self.programs[scheme]
         yield from (*program.plan.notes, *bound_by(phases_s))
         if program.loop and program.loop.form is Form.TWO_PRODUCTS:
-            yield ("each iteration takes two rounds of tasks, one for A x and one for A^T times the residual")
+            yield "each iteration takes two rounds of tasks, one for A x and one for A^T times the residual"
         if own := [key for key in ("multicast", "stragglers") if getattr(keys, key) is not None]:
             yield f"uses its own {' and '.join(own)} setting in place of the scenario's"
         if not program.arithmetic and program.plan.needs_arithmetic:
@@ -284,6 +280,9 @@ class Experiment:
     def verdict(self, schemes: Sequence[SchemeResult], evidence: Sequence[Evidence]) -> str:
         return verdict(schemes, evidence)
 
+    def _refuse_if_too_big_to_record(self, scheme: int) -> None:
+        memory.refuse_if_recording_too_big(self.programs[scheme])
+
     def _recorded(self, scheme: int, number: int, sampled_s: Sequence[float]) -> Timeline:
         with no_garbage_collection():
             trial = self.trial(scheme, number, record=True)
@@ -325,13 +324,9 @@ class Experiment:
     def _uplinks_s(self) -> list[float]:
         return list(map(busiest_uplink_s, self.programs, (scheme.adapts for scheme in self.scenario.scheme)))
 
-    def _jobs(self, scheme: Scheme) -> list[Job]:
-        """The products that the scheme has to plan."""
-        job = self.scenario.job
-        return Form.of(job, scheme.sums_gradients).jobs(job) if job.iterations else [job]
-
     def _plan(self, scheme: Scheme, product: int = 0) -> Plan:
-        plan = Plan(self._jobs(scheme)[product], self.scenario.racks, scheme.sums_gradients)
+        job = products_of(self.scenario.job, scheme.sums_gradients)[product]
+        plan = Plan(job, self.scenario.racks, scheme.sums_gradients)
         with blaming(scheme):
             scheme.build(plan)
             if not plan.posts or plan.answer.check != (plan.a, plan.b):
@@ -353,7 +348,7 @@ class Experiment:
         if not job.iterations:
             return program(plan, full)
         form = Form.of(job, scheme.sums_gradients)
-        plans = [plan, *(self._plan(scheme, product) for product in range(1, len(self._jobs(scheme))))]
+        plans = [plan, *(self._plan(scheme, product) for product in range(1, len(form.jobs(job))))]
         return looped(job, form, plans, full, program)
 
     @cached_property

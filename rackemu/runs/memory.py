@@ -11,7 +11,7 @@ from rackemu.machine import available_bytes
 from rackemu.plan import Plan
 from rackemu.runs.picks import PICKS
 from rackemu.schemes import Scheme
-from rackemu.timeline import Phase
+from rackemu.timeline import UPLINK_SAMPLES, Phase
 from rackemu.units import show_bytes
 
 _STAND_IN_BLOCK_BYTES = 1000
@@ -21,8 +21,6 @@ _FEWEST_BYTES_PER_TASK = 2000
 _BYTES_PER_DELIVERY, _BYTES_PER_WORKER, _BYTES_PER_TASK, _BYTES_PER_MOVABLE_TASK = 1100, 200, 200, 2200
 _KEPT_SHARE = 0.25
 """Of a trial's memory, what a scheme keeps from one trial to the next."""
-UPLINK_SAMPLES = 200
-"""In a timeline."""
 _BYTES_PER_SPAN, _BYTES_PER_UPLINK_SAMPLE = 100, 16
 _RECORDING_FACTOR = 3
 """A timeline takes this many times its final size while it is recorded."""

@@ -57,6 +57,21 @@ class StageExperiment(Experiment):
     def memory_bytes(self) -> float:
         return _BYTES_PER_TASK * max(len(stage.tasks.work_s) for stage in self._stages)
 
+    # The estimates for timelines go by a Plan, and a stage has none.
+    @property
+    def saving_bytes(self) -> float:
+        return 0.0
+
+    @property
+    def can_be_animated(self) -> bool:
+        return True
+
+    def refuse_if_too_big_to_save(self) -> None:
+        pass
+
+    def _refuse_if_too_big_to_record(self, scheme: int) -> None:
+        pass
+
     def one_node_s(self) -> float:
         return float(self.what_if.stage.tasks.work_s.sum())
 

@@ -19,7 +19,7 @@ from rackemu.codes.decoder import product_cost
 from rackemu.errors import InputError
 from rackemu.keys import Count
 from rackemu.plan import Collector, Goal, Job, Plan, Site
-from rackemu.plan.iteration import Form
+from rackemu.plan.iteration import products_of
 from rackemu.plan.storage import Storage
 from rackemu.schemes.inner import add_tasks, collect_tasks, decoder_of, moved_entries
 from rackemu.schemes.placement import receiving_s, share_s, spread
@@ -59,7 +59,7 @@ def usual_tasks(
     With `gradients`, each also adds a whole gradient to what the master must receive.
     """
     shares = math.prod(split) * parts
-    products = Form.of(job, gradients).jobs(job) if job.iterations else [job]
+    products = products_of(job, gradients)
     wholes_s = [share_s(product, cluster, shares) * (2 if gradients else 1) for product in products]
     replies_s = shares * receiving_s(job.depth, cluster) if gradients else 0.0
     if not any(wholes_s):
